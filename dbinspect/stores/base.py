@@ -1,0 +1,258 @@
+"""The interface of a store: ordered keys and bytes, read in chunks and written in transactions."""
+
+from __future__ import annotations
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from dbinspect.errors import DamagedStoreError, InputError
+from dbinspect.spans import Ints, Rows, Spans
+from dbinspect.text import command, counted, show_key
+
+# Rising positions in a store. A range has step 1, and may reach past the end.
+Positions = range | Ints
+EVERYTHING = range(sys.maxsize)
+
+Entry = tuple[bytes, bytes]
+
+
+class Damage(NamedTuple):
+    """Something that could not be read, and the keys between which it lies, where known."""
+
+    cause: str
+    start: bytes | None = None
+    stop: bytes | None = None
+    entries: int | None = None
+
+    def __str__(self) -> str:
+        bounds = [("from", self.start), ("up to", self.stop)]
+        keys = " ".join(f"{word} {show_key(key)}" for word, key in bounds if key is not None)
+        lost = "" if self.entries is None else counted(self.entries, "entry", "entries")
+        detail = ", ".join(filter(None, [lost, keys and f"keys {keys}"]))
+        return f"{self.cause} ({detail})" if detail else self.cause
+
+    def error(self, path: Path) -> DamagedStoreError:
+        fix = f"Copy out what survives: {command('salvage', path, 'NEW')}"
+        return DamagedStoreError(path, f"damaged: {self}", fix)
+
+
+class DamageLog(list[Damage]):
+    """The damage met so far, each once."""
+
+    def note(self, *found: Damage) -> None:
+        if found:
+            self[:] = dict.fromkeys([*self, *found])
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Entries in key order, as columns, with any damage that was met among them."""
+
+    positions: Ints
+    keys: Spans
+    values: Spans
+    damage: tuple[Damage, ...] = ()
+
+    @classmethod
+    def of(cls, positions: Ints, entries: list[Entry]) -> Chunk:
+        keys, values = zip(*entries, strict=True) if entries else ((), ())
+        return cls(positions, Spans.of(keys), Spans.of(values))
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def take(self, rows: Rows) -> Chunk:
+        keys, values = self.keys.take(rows), self.values.take(rows)
+        return Chunk(self.positions[rows], keys, values, self.damage)
+
+    def load(self) -> Chunk:
+        """A chunk is also a `Part`, one that is loaded already."""
+        return self
+
+
+class Part(Protocol):
+    """Entries that a worker, in any process, can load by itself."""
+
+    def load(self) -> Chunk: ...
+
+
+class Store(ABC):
+    """A snapshot of a store, opened to read. Reading changes no byte and takes no lock.
+
+    Nothing here raises on damage: what cannot be reached is left out, and is named in `damage`
+    or in the chunk where it would have stood.
+    """
+
+    backend: ClassVar[str]
+    # Whether worker processes may be forked, and load the parts themselves.
+    forkable: ClassVar[bool] = False
+
+    path: Path
+    damage: DamageLog
+    subdbs: Collection[bytes] = ()  # the names of the databases that an LMDB holds
+
+    @property
+    @abstractmethod
+    def entries(self) -> int | None:
+        """The number of entries, if it is known without counting."""
+
+    @abstractmethod
+    def count(self, limit: int = sys.maxsize) -> int:
+        """The number of entries that have a position, counted no further than `limit`."""
+
+    @abstractmethod
+    def figures(self) -> dict[str, int | str]:
+        """The backend's own statistics."""
+
+    @abstractmethod
+    def parts(self, positions: Positions, size: int) -> Iterator[Part]:
+        """The entries at `positions`, in order, in parts of at most `size`."""
+
+    @abstractmethod
+    def entry(self, position: int) -> Entry | None:
+        """The entry at one position; None past the end, or where damage hides it."""
+
+    @abstractmethod
+    def get(self, key: bytes) -> bytes | None:
+        """The value of one key, found without counting."""
+
+    @abstractmethod
+    def rank(self, key: bytes) -> int:
+        """The position of the first entry that does not sort before `key`."""
+
+    @abstractmethod
+    def items(self, start: bytes = b"") -> Iterator[Entry]:
+        """The entries from key `start` on, found without counting."""
+
+    def check_unchanged(self) -> None:  # noqa: B027
+        """Raise `StoreChangedError` if what was read so far may not all be of one snapshot."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def chunks(self, positions: Positions = EVERYTHING, size: int = 1024) -> Iterator[Chunk]:
+        return (part.load() for part in self.parts(positions, size))
+
+    def cursor(self) -> Cursor:
+        return Cursor(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+
+class Cursor:
+    """A place among a store's entries, at first on the first. Each move returns `valid()`.
+
+    Unlike the store, a cursor raises `DamagedStoreError`: it has no other way to tell of a gap.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.first()
+
+    def first(self) -> bool:
+        return self.seek(b"")
+
+    def seek(self, key: bytes) -> bool:
+        """Move to `key`, or to the next key after it."""
+        self._rest = self._store.items(key)
+        return self.next()
+
+    def next(self) -> bool:
+        self._entry = next(self._rest, None)
+        if self._store.damage:
+            raise self._store.damage[0].error(self._store.path)
+        return self._entry is not None
+
+    def valid(self) -> bool:
+        return self._entry is not None
+
+    def key(self) -> bytes:
+        return (self._entry or self._past_the_end())[0]
+
+    def value(self) -> bytes:
+        return (self._entry or self._past_the_end())[1]
+
+    def _past_the_end(self) -> Entry:
+        raise InputError(self._store.path, "the cursor is past the last entry", "Test valid().")
+
+
+class StoreWriter(ABC):
+    """A store opened to write."""
+
+    def __init__(self, path: Path, shown: Path, *, new: bool) -> None:
+        """Open `path`; messages call it `shown`, which differs while a new store is staged."""
+        self.shown = shown
+        self.new = new
+        self._highest: bytes | None = None
+
+    def write(self, keys: Spans, values: Spans) -> None:
+        """Write entries at once. A new store refuses a key twice; an old one takes the value."""
+        if not len(keys):
+            return
+        at_end = self._highest is None or keys[0] > self._highest
+        if self.new and at_end and keys.rising().all():
+            self._put(keys, values, append=True)
+            self._highest = keys[-1]
+            return
+        if self.new:
+            self._refuse_repeats(keys.tolist())
+        self._put(keys, values, append=False)
+
+    def _refuse_repeats(self, keys: list[bytes]) -> None:
+        seen: set[bytes] = set()
+        for key in keys:
+            if key in seen or self._holds(key):
+                cause = f"two records would have the key {show_key(key)}"
+                raise InputError(self.shown, cause, "Give every record a key of its own.")
+            seen.add(key)
+        self._highest = max(self._highest or b"", *keys)
+
+    def transaction(self) -> Transaction:
+        return Transaction(self)
+
+    @abstractmethod
+    def _put(self, keys: Spans, values: Spans, *, append: bool) -> None:
+        """Store the entries; with `append` they rise, and follow every key so far."""
+
+    @abstractmethod
+    def _holds(self, key: bytes) -> bool: ...
+
+    @abstractmethod
+    def finish(self) -> None:
+        """Hand the system everything that was written."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Transaction:
+    """Entries that reach the store together, on `commit`, or not at all."""
+
+    def __init__(self, writer: StoreWriter) -> None:
+        self._writer = writer
+        self._keys: list[bytes] = []
+        self._values: list[bytes] = []
+
+    def put(self, key: bytes, value: bytes) -> None:
+        self._keys.append(bytes(key))
+        self._values.append(bytes(value))
+
+    def commit(self) -> None:
+        self._writer.write(Spans.of(self._keys), Spans.of(self._values))
+        self._keys, self._values = [], []
+
+
+def as_array(positions: Positions) -> Ints:
+    if isinstance(positions, range):
+        return np.arange(positions.start, positions.stop)
+    return positions

@@ -1,0 +1,124 @@
+"""Finding the store that a path means, or saying what the path is instead."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from dbinspect.errors import NotAStoreError
+from dbinspect.stores.lmdb_header import HEAD_BYTES, read_headers
+from dbinspect.text import StrPath, command
+
+_LEVELDB_FILE = re.compile(r"CURRENT|LOCK|LOG(\.old)?|MANIFEST-\d+|\d{6,}\.(log|ldb|sst)")
+_LEVELDB_DATA = re.compile(r"CURRENT|MANIFEST-\d+|\d{6,}\.(ldb|sst)")
+
+_UNPACK = "Unpack it, and give the folder inside."
+_IMPOSTORS = (
+    (
+        re.compile(rb"version https://git-lfs"),
+        "a Git LFS pointer, not the data that it stands for",
+        "Fetch the data with: git lfs pull",
+    ),
+    (re.compile(rb"PK\x03\x04"), "a zip archive", _UNPACK),
+    (re.compile(rb"\x1f\x8b"), "a gzip archive", _UNPACK),
+    (re.compile(rb"BZh\d|\xfd7zXZ|7z\xbc\xaf|Rar!|\x28\xb5\x2f\xfd"), "an archive", _UNPACK),
+    (re.compile(rb".{257}ustar", re.DOTALL), "a tar archive", _UNPACK),
+    (
+        re.compile(rb"\x89HDF\r\n"),
+        "an HDF5 file",
+        "Caffe reads it with an HDF5Data layer; inspect it with h5dump or h5py.",
+    ),
+    (re.compile(rb"SQLite format 3"), "an SQLite database", "Open it with sqlite3."),
+    (
+        re.compile(rb"VERSION=3\r?\n"),
+        "the text that mdb_dump writes",
+        "Build a store from it with: dbinspect convert FILE NEW",
+    ),
+    (
+        re.compile(rb"[\x01-\xff]\0\0\0...\0[ -~]{1,255}\x0a", re.DOTALL),
+        "a Caffe2 minidb",
+        "Turn it into an LMDB with Caffe2's convert_db --output_db_type lmdb.",
+    ),
+)
+
+
+class Location(NamedTuple):
+    backend: str
+    path: Path  # a LevelDB's folder; an LMDB's folder, or its file if it has none
+
+
+def find_store(given: StrPath) -> Location | None:
+    """The store at a path, or the one that the path is a file of."""
+    path = Path(given)
+    if path.is_dir():
+        if (path / "data.mdb").is_file():
+            return Location("lmdb", path) if _is_lmdb(path / "data.mdb") else None
+        if any(_LEVELDB_DATA.fullmatch(file.name) for file in path.iterdir()):
+            return Location("leveldb", path)
+    elif path.is_file():
+        if path.name in ("data.mdb", "lock.mdb") or _LEVELDB_FILE.fullmatch(path.name):
+            return find_store(path.parent)
+        data = path.with_name(path.name.removesuffix("-lock") or path.name)
+        if data.is_file() and _is_lmdb(data):
+            return Location("lmdb", data)
+    return None
+
+
+def stores_in(folder: StrPath, depth: int = 3) -> list[Path]:
+    """The stores in a folder that is not one itself, down to `depth` levels."""
+    found = []
+    for path in sorted(Path(folder).iterdir()):
+        try:
+            if path.name.startswith(".") or path.name.endswith("-lock"):
+                continue
+            if (path / "data.mdb").is_file() or (location := find_store(path)):
+                found.append(path if path.is_dir() else location.path if location else path)
+            elif depth > 1 and path.is_dir():
+                found += stores_in(path, depth - 1)
+        except PermissionError:
+            continue
+    return list(dict.fromkeys(found))
+
+
+def locate(given: StrPath) -> Location:
+    """As `find_store`, but raise an error that says what is there instead."""
+    return find_store(given) or _refuse(Path(given))
+
+
+def _is_lmdb(file: Path) -> bool:
+    head = _head(file)
+    # Under its own name, a file that is nothing else is an LMDB, if a damaged one.
+    return bool(read_headers(head) or (file.name == "data.mdb" and head and not _impostor(head)))
+
+
+def _head(file: Path) -> bytes:
+    with file.open("rb") as opened:
+        return opened.read(HEAD_BYTES)
+
+
+def _impostor(head: bytes) -> tuple[str, str] | None:
+    return next(((what, fix) for sign, what, fix in _IMPOSTORS if sign.match(head)), None)
+
+
+def _refuse(path: Path) -> Location:
+    give = "Give an LMDB (a folder with data.mdb, or that file) or a LevelDB folder."
+    if not path.exists():
+        raise NotAStoreError(path, "no such file or folder", give)
+    if path.name in ("data.mdb", "lock.mdb"):
+        path = path.parent
+    files = sorted(path.iterdir()) if path.is_dir() else [path]
+    if path.is_dir() and (inside := stores_in(path)):
+        cause = "is not a store itself, but holds " + ("one" if len(inside) == 1 else "several")
+        raise NotAStoreError(path, cause, f"Give {inside[0]}, or list all: {command('stat', path)}")
+    for file in [path / "data.mdb"] if path / "data.mdb" in files else files[:20]:
+        if file.is_file() and (found := _impostor(_head(file))):
+            raise NotAStoreError(file, f"is {found[0]}", found[1])
+    if path / "data.mdb" in files:
+        cause = "is empty" if (path / "data.mdb").is_file() else "is not a readable file"
+        raise NotAStoreError(path / "data.mdb", cause, "Copy or convert the data again.")
+    if path / "lock.mdb" in files:
+        fix = "lock.mdb holds no records. Copy data.mdb from where this folder came from."
+        raise NotAStoreError(path, "has a lock.mdb but no data.mdb", fix)
+    if path.is_dir():
+        cause = "holds neither an LMDB nor a LevelDB" if files else "is an empty folder"
+        raise NotAStoreError(path, cause, give)
+    raise NotAStoreError(path, "is not an LMDB file, nor a file of a LevelDB", give)

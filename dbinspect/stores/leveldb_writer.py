@@ -1,0 +1,43 @@
+"""A LevelDB opened to write."""
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dbinspect.errors import WriteError
+from dbinspect.spans import Spans
+from dbinspect.stores.base import StoreWriter
+from dbinspect.stores.leveldb_scratch import import_plyvel
+
+
+class LevelDbWriter(StoreWriter):
+    def __init__(self, path: Path, shown: Path, *, new: bool) -> None:
+        super().__init__(path, shown, new=new)
+        self._plyvel = import_plyvel(shown)
+        with self._translated():
+            # No compression: Caffe is often built without snappy.
+            self._db = self._plyvel.DB(str(path), create_if_missing=new, compression=None)
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except self._plyvel.Error as error:
+            fix = "Choose a writable place with room for it."
+            raise WriteError(self.shown, f"cannot be written: {error}", fix) from error
+
+    def _put(self, keys: Spans, values: Spans, *, append: bool) -> None:
+        with self._translated():
+            batch = self._db.write_batch(sync=not self.new)
+            deque(map(batch.put, keys.tolist(), values.tolist()), maxlen=0)
+            batch.write()
+
+    def _holds(self, key: bytes) -> bool:
+        return self._db.get(key) is not None
+
+    def finish(self) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._db.close()

@@ -1,0 +1,102 @@
+"""LMDB's two meta pages: which build wrote the file, and where its trees start."""
+
+from __future__ import annotations
+
+import struct
+from typing import NamedTuple
+
+MAGIC = b"\xde\xc0\xef\xbe"
+PAGE_SIZES = [1 << shift for shift in range(8, 17)]
+
+REVERSE_KEYS, DUPLICATES, INTEGER_KEYS = 0x02, 0x04, 0x08
+
+
+class Build(NamedTuple):
+    """What differs between the files of LMDB's builds."""
+
+    name: str
+    version: int  # the data version in the meta page
+    word: int  # bytes in a page number
+    header: int  # bytes in a page header, which ends with flags, lower and upper
+    base: int  # what offsets within a page are counted from
+    pointer: int  # bytes in a leaf node's reference to overflow pages
+    pads_keys: bool  # whether a value starts at an even offset
+
+    @property
+    def tree(self) -> struct.Struct:
+        return struct.Struct("<IHH5Q" if self.word == 8 else "<IHH5I")
+
+    @property
+    def meta(self) -> struct.Struct:
+        """Magic, version, address, map size, the free and main trees, last page, transaction."""
+        word = "Q" if self.word == 8 else "I"
+        return struct.Struct(f"<4sI2{word}{self.tree.size}s{self.tree.size}s2{word}")
+
+
+CAFFE_BUILD = Build("0.9", 1, word=8, header=16, base=0, pointer=8, pads_keys=False)
+BUILDS = (
+    CAFFE_BUILD,
+    Build("1.0", 3, word=8, header=24, base=24, pointer=24, pads_keys=True),
+    Build("0.9, 32-bit", 1, word=4, header=12, base=0, pointer=4, pads_keys=False),
+)
+
+
+class Tree(NamedTuple):
+    """One B+ tree, with the figures that `mdb_stat` prints."""
+
+    pad: int  # the free list's tree keeps the page size here
+    flags: int
+    depth: int
+    branch_pages: int
+    leaf_pages: int
+    overflow_pages: int
+    entries: int
+    root: int
+
+    @classmethod
+    def parse(cls, raw: bytes, build: Build) -> Tree:
+        return cls(*build.tree.unpack(raw))
+
+    @property
+    def pages(self) -> int:
+        return self.branch_pages + self.leaf_pages + self.overflow_pages
+
+
+class Header(NamedTuple):
+    """One meta page."""
+
+    build: Build
+    page_size: int
+    map_size: int
+    free: Tree
+    main: Tree
+    last_page: int
+    transaction: int
+
+
+def parse_meta(page: bytes, build: Build) -> Header | None:
+    """The meta page at the start of `page`, or None if that is not one of this build."""
+    if len(page) < build.header + build.meta.size:
+        return None
+    magic, version, _, map_size, *trees, last_page, transaction = build.meta.unpack_from(
+        page, build.header
+    )
+    free, main = (Tree.parse(raw, build) for raw in trees)
+    if magic != MAGIC or version != build.version or free.pad not in PAGE_SIZES:
+        return None
+    return Header(build, free.pad, map_size, free, main, last_page, transaction)
+
+
+def read_headers(start: bytes) -> list[Header]:
+    """The sound meta pages among a file's first `HEAD_BYTES`, newest first."""
+    found = [
+        header
+        for offset in (0, *PAGE_SIZES)
+        for build in BUILDS
+        if (header := parse_meta(start[offset : offset + 256], build))
+        and offset in (0, header.page_size)
+    ]
+    return sorted(found, key=lambda header: -header.transaction)
+
+
+HEAD_BYTES = PAGE_SIZES[-1] + 256

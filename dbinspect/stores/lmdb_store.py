@@ -1,0 +1,261 @@
+"""An LMDB opened to read, through the page map alone."""
+
+from __future__ import annotations
+
+import mmap
+import sys
+import threading
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dbinspect.errors import InputError, NotAStoreError, StoreChangedError
+from dbinspect.spans import Ints
+from dbinspect.stores.base import Chunk, Damage, DamageLog, Entry, Part, Positions, Store
+from dbinspect.stores.lmdb_header import (
+    DUPLICATES,
+    HEAD_BYTES,
+    INTEGER_KEYS,
+    REVERSE_KEYS,
+    Header,
+    Tree,
+    read_headers,
+)
+from dbinspect.stores.lmdb_pages import NAMED_TREE, UNBOUNDED, PageMap
+from dbinspect.stores.lmdb_tree import LmdbTree, Ref, Stretch
+from dbinspect.text import key_bytes, show_key, show_size
+
+_CACHED_TWIGS = 1 << 14  # at 8 bytes an entry, random access keeps the twigs it has checked
+_ITEMS_AT_ONCE = 256
+
+
+class Snapshot(NamedTuple):
+    """A tree as of one transaction, so that every process reads the same entries."""
+
+    header: Header
+    tree: Tree
+    name: bytes | None
+
+
+class LmdbStore(Store):
+    """The main database of an LMDB file, or the one named `subdb`."""
+
+    backend = "lmdb"
+    forkable = True
+
+    def __init__(
+        self, path: Path, subdb: str | bytes | None = None, snapshot: Snapshot | None = None
+    ) -> None:
+        self.path = path
+        self.file = (path / "data.mdb" if path.is_dir() else path).absolute()
+        self.damage = DamageLog()
+        self._lock = threading.RLock()
+        with self.file.open("rb") as file:
+            headers = read_headers(file.read(HEAD_BYTES))
+            if not headers:
+                cause = "has lost both of its meta pages"
+                raise Damage(f"{self.file.name} {cause}").error(path)
+            header = snapshot.header if snapshot else headers[0]
+            self.file_size = file.seek(0, 2)
+            used = min(self.file_size, (max(header.last_page, 1) + 1) * header.page_size)
+            mapped = mmap.mmap(file.fileno(), used, access=mmap.ACCESS_READ)
+        # Never closed by hand: arrays may still point into it, and the last of them unmaps it.
+        self._data = np.frombuffer(mapped, np.uint8)
+        self._enter(snapshot or Snapshot(header, header.main, None))
+        if not snapshot:
+            self._check_file(headers)
+            self._choose(subdb, self._named_trees())
+
+    def _enter(self, snapshot: Snapshot) -> None:
+        header, tree, _ = self.snapshot = snapshot
+        if tree.flags & DUPLICATES:
+            cause = "is an LMDB with several values a key (MDB_DUPSORT), which Caffe does not use"
+            raise NotAStoreError(self.path, cause, "Read it with mdb_dump.")
+        ordered = not tree.flags & (REVERSE_KEYS | INTEGER_KEYS)
+        self.pages = PageMap(self._data, header.build, header.page_size, ordered=ordered)
+        self._open_tree: LmdbTree | None = LmdbTree(self.pages, tree, self.damage)
+        self._nodes = lru_cache(_CACHED_TWIGS)(self._open_tree.nodes)
+
+    @property
+    def _tree(self) -> LmdbTree:
+        if self._open_tree is None:
+            raise InputError(self.path, "is closed", "Read inside the `with` block.")
+        return self._open_tree
+
+    def _check_file(self, headers: list[Header]) -> None:
+        header = headers[0]
+        if len(headers) < 2:
+            self.damage.note(
+                Damage("one of the two meta pages is lost, and with it perhaps a commit")
+            )
+        needed = (2 + header.main.pages + header.free.pages - 1) * header.page_size
+        if self.file_size < needed:
+            expected = show_size((header.last_page + 1) * header.page_size)
+            self.damage.note(
+                Damage(f"the file is cut short: {show_size(self.file_size)} of {expected}")
+            )
+
+    def _named_trees(self) -> dict[bytes, Tree]:
+        """The named databases. Caffe's stores have none, which the first twig shows."""
+        named: dict[bytes, Tree] = {}
+        build = self.pages.build
+        for twigs in self._tree.twigs_from(b""):
+            offsets = np.concatenate([self._sound_nodes(tuple(twig)) for twig in twigs.tolist()])
+            offsets = offsets[self.pages.fields(offsets)["flags"] == NAMED_TREE]
+            if not len(offsets):
+                break
+            for name, raw in zip(*self._tree.entries(offsets), strict=True):
+                if len(raw) == build.tree.size:
+                    named[name] = Tree.parse(raw, build)
+        return named
+
+    def _choose(self, subdb: str | bytes | None, named: dict[bytes, Tree]) -> None:
+        self.subdbs = list(named)
+        name = None if subdb is None else key_bytes(subdb)
+        if name is None and len(named) == 1 == self.entries:
+            (name,) = named
+        if name in named:
+            self._enter(Snapshot(self.snapshot.header, named[name], name))
+        elif name is not None:
+            known = ", ".join(map(show_key, named)) or "none"
+            cause = f"has no database named {show_key(name)}"
+            raise InputError(self.path, cause, f"Its named databases are: {known}.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        where = self.path.absolute() if self.path.exists() else self.file
+        return LmdbStore, (where, None, self.snapshot)
+
+    @property
+    def entries(self) -> int:
+        return self.snapshot.tree.entries
+
+    def count(self, limit: int = sys.maxsize) -> int:
+        with self._lock:
+            return self._tree.count(limit)
+
+    def figures(self) -> dict[str, int | str]:
+        header, tree, name = self.snapshot
+        pages_used = header.last_page + 1
+        return {
+            **({"subdb": show_key(name)} if name else {}),
+            "build": header.build.name,
+            "page_size": header.page_size,
+            "depth": tree.depth,
+            "branch_pages": tree.branch_pages,
+            "leaf_pages": tree.leaf_pages,
+            "overflow_pages": tree.overflow_pages,
+            "entries": tree.entries,
+            "pages_used": pages_used,
+            "last_transaction": header.transaction,
+            "map_size": max(header.map_size, pages_used * header.page_size),
+            "file_size": self.file_size,
+        }
+
+    def parts(self, positions: Positions, size: int) -> Iterator[Part]:
+        for start in range(0, len(positions), size):
+            wanted = positions[start : start + size]
+            # One more than is wanted, so that reading to the end also checks the total.
+            reachable = self.count(int(wanted[-1]) + 2)
+            if not len(wanted := wanted[: bisect_left(wanted, reachable)]):
+                return
+            yield _LmdbPart(self, self._tree.stretch(wanted))
+
+    def load(self, stretch: Stretch) -> Chunk:
+        try:
+            return self._tree.load(stretch)
+        finally:  # pages that a writer has reused can look like anything
+            self.check_unchanged()
+
+    def entry(self, position: int) -> Entry | None:
+        if self.count(position + 1) <= position:
+            return None
+        twig, row = self._tree.locate(position)
+        return self._entry_at(self._nodes(twig).item(row))
+
+    def _entry_at(self, offset: int) -> Entry | None:
+        if offset == UNBOUNDED:
+            return None
+        value = self.pages.inline_value_at(offset)
+        if value is None:
+            value = next(iter(self._tree.entries(np.array([offset]))[1]), None)
+        key = self.pages.key_at(offset)
+        self.check_unchanged()
+        return None if value is None else (key, value)
+
+    def _sound_nodes(self, twig: Ref) -> Ints:
+        nodes = self._nodes(twig)
+        return nodes[nodes != UNBOUNDED] if self.damage else nodes
+
+    def _search(self, nodes: Ints, key: bytes) -> int:
+        key_at, sort_key = self.pages.key_at, self._tree.sort_key
+        order = key_at if self.pages.ordered else lambda offset: sort_key(key_at(offset))
+        return bisect_left(nodes.data, sort_key(key), key=order)
+
+    def get(self, key: bytes) -> bytes | None:
+        if twig := self._tree.twig_for(key):
+            nodes = self._sound_nodes(twig)
+            row = self._search(nodes, key)
+            if row < len(nodes) and self.pages.key_at(nodes.item(row)) == key:
+                entry = self._entry_at(nodes.item(row))
+                return entry and entry[1]
+        self.check_unchanged()
+        return None
+
+    def rank(self, key: bytes) -> int:
+        twig = self._tree.twig_for(key)
+        if twig is None:
+            return self.count()
+        nodes = self._nodes(twig)
+        rows = np.append(np.flatnonzero(nodes != UNBOUNDED), len(nodes))
+        with self._lock:
+            return self._tree.start_of(twig) + int(rows[self._search(nodes[rows[:-1]], key)])
+
+    def items(self, start: bytes = b"") -> Iterator[Entry]:
+        at_once, total = 1, 0
+        for twigs in self._tree.twigs_from(start):
+            for twig in twigs.tolist():
+                nodes = self._tree.nodes(tuple(twig))
+                nodes = nodes[nodes != UNBOUNDED]
+                row = self._search(nodes, start)
+                while row < len(nodes):
+                    keys, values = self._tree.entries(nodes[row : row + at_once])
+                    entries = list(zip(keys.tolist(), values.tolist(), strict=True))
+                    self.check_unchanged()
+                    yield from entries
+                    row, total = row + at_once, total + len(entries)
+                    small = values.sizes.sum() < 1 << 20
+                    at_once = min(4 * at_once, _ITEMS_AT_ONCE) if small else at_once
+        if not start and total != self.entries:
+            self.count()  # names the damage
+
+    def check_unchanged(self) -> None:
+        # A writer reuses a snapshot's pages no sooner than in the third transaction after it,
+        # and the second one overwrites the snapshot's own meta page.
+        header = self.snapshot.header
+        build = header.build
+        end = (header.transaction & 1) * header.page_size + build.header + build.meta.size
+        newest = int.from_bytes(self._data.data[end - build.word : end], "little")
+        if newest > header.transaction and not self._stale_slot(newest):
+            cause = "another process is writing to it, and the snapshot being read is gone"
+            raise StoreChangedError(self.path, cause, "Try again when the writer has finished.")
+
+    def _stale_slot(self, transaction: int) -> bool:
+        """Whether that transaction number comes from a damaged meta page, not from a writer."""
+        headers = read_headers(self._data[:HEAD_BYTES].tobytes())
+        return all(header.transaction < transaction for header in headers)
+
+    def close(self) -> None:
+        self._open_tree = None
+        self._nodes.cache_clear()
+
+
+class _LmdbPart(NamedTuple):
+    store: LmdbStore
+    stretch: Stretch
+
+    def load(self) -> Chunk:
+        return self.store.load(self.stretch)

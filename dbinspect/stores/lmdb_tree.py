@@ -1,0 +1,189 @@
+"""One B+ tree over the page map: from positions and keys to entries.
+
+LMDB keeps no positions, so they are counted, lazily and once, for each *twig*: a branch page
+whose children are leaves. That index is some two hundred times smaller than one of leaves.
+"""
+
+from __future__ import annotations
+
+import sys
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from dbinspect.spans import Ints, Spans
+from dbinspect.stores.base import Chunk, Damage, DamageLog, Positions, as_array
+from dbinspect.stores.lmdb_header import INTEGER_KEYS, REVERSE_KEYS, Tree
+from dbinspect.stores.lmdb_pages import FLOOR, PAGE, UNBOUNDED, PageMap, unbounded
+
+_MAX_DEPTH = 32  # the C library's own limit
+_TWIGS_AT_ONCE = 32
+
+Ref = tuple[int, int, int]
+
+
+class Stretch(NamedTuple):
+    """Wanted positions, with the twigs that hold them and the position at which each starts."""
+
+    twigs: Ints
+    starts: Ints
+    positions: Positions
+
+
+class LmdbTree:
+    """Walks one tree; damage to its structure goes to `damage` as it is found."""
+
+    def __init__(self, pages: PageMap, tree: Tree, damage: DamageLog) -> None:
+        self.pages = pages
+        self.tree = tree
+        self._note = damage.note
+        self._root = unbounded([tree.root] if 0 < tree.root < 1 << 48 and tree.depth else [])
+        self._levels = min(max(tree.depth - 2, 0), _MAX_DEPTH)  # of branches above the twigs
+        self._twigs: list[Ref] = []
+        self._starts = [0]  # of each twig, then the count so far
+        self._uncounted: Iterator[Ints] | None = None
+        self._counted = False
+        self._branches: dict[Ref, tuple[list[bytes], Ints]] = {}
+        self._whole = True
+
+    def sort_key(self, key: bytes) -> bytes:
+        """The key in a form that compares as this tree orders it."""
+        return key[::-1] if self.tree.flags & (REVERSE_KEYS | INTEGER_KEYS) else key
+
+    def _report(self, damage: list[Damage]) -> None:
+        self._whole &= not damage
+        self._note(*damage)
+
+    def _branch(self, ref: Ref) -> tuple[list[bytes], Ints]:
+        """The keys that part a branch's children, and the children."""
+        if ref not in self._branches:
+            children, _, damage = self.pages.children(np.array([ref]))
+            self._report(damage)
+            keys = self.pages.keys(children[1:, FLOOR]).tolist()
+            self._branches[ref] = list(map(self.sort_key, keys)), children
+        return self._branches[ref]
+
+    def twigs_from(self, key: bytes) -> Iterator[Ints]:
+        """Twigs in order, from the one that would hold `key`: one at first, then ever more."""
+        seen: set[int] = set()
+        stack, at_once = [(self._root, self._levels)], 1
+        while stack:
+            refs, levels = stack.pop()
+            if not len(refs):
+                continue
+            taken = 1 if levels else at_once
+            stack.append((refs[taken:], levels))
+            pages = refs[:taken, PAGE].tolist()
+            if not seen.isdisjoint(pages) or len(set(pages)) < len(pages):
+                self._report([Damage(f"the tree reaches a branch page twice, near {pages[0]}")])
+                return
+            seen.update(pages)
+            if levels:
+                keys, children = self._branch(tuple(refs[0].tolist()))
+                stack.append((children[bisect_right(keys, self.sort_key(key)) :], levels - 1))
+            else:
+                yield refs[:taken]
+                at_once = min(2 * at_once, _TWIGS_AT_ONCE)
+
+    def twig_for(self, key: bytes) -> Ref | None:
+        """The twig that would hold `key`."""
+        refs, wanted = self._root, self.sort_key(key)
+        for _ in range(self._levels):
+            if len(refs):
+                keys, children = self._branch(tuple(refs[0].tolist()))
+                refs = children[bisect_right(keys, wanted) :]
+        return tuple(refs[0].tolist()) if len(refs) else None
+
+    def leaves(self, twigs: Ints) -> tuple[Ints, Ints, Ints]:
+        """The leaves of twigs, the entries in each leaf, and the entries in each twig."""
+        if self.tree.depth > 1:
+            leaves, per_twig, damage = self.pages.children(twigs)
+        else:  # the root is the only leaf
+            leaves, per_twig, damage = twigs, np.ones(len(twigs), np.int64), []
+        counts = self.pages.counts(leaves[:, PAGE])
+        self._report(damage + self.pages.lost_pages(leaves, counts == 0, "leaf"))
+        totals = np.concatenate([[0], counts.cumsum()])[per_twig.cumsum()]
+        return leaves, counts, np.diff(totals, prepend=0)
+
+    def count(self, limit: int = sys.maxsize) -> int:
+        """Count twigs until `limit` entries have a position. Not for two threads at once."""
+        while not self._counted and self._starts[-1] < limit:
+            self._uncounted = self._uncounted or self.twigs_from(b"")
+            twigs = next(self._uncounted, None)
+            if twigs is None:
+                self._counted = True
+                self._check_total()
+            else:
+                self._twigs += map(tuple, twigs.tolist())
+                self._starts += (self.leaves(twigs)[2].cumsum() + self._starts[-1]).tolist()
+        return min(self._starts[-1], limit)
+
+    def _check_total(self) -> None:
+        found, stated = self._starts[-1], self.tree.entries
+        if self._whole and found != stated:
+            cause = f"the header counts {stated:,} entries, but the pages hold {found:,}"
+            self._note(Damage(cause))
+
+    def locate(self, position: int) -> tuple[Ref, int]:
+        """The twig of a position that has been counted, and the position within it."""
+        twig = bisect_right(self._starts, position) - 1
+        return self._twigs[twig], position - self._starts[twig]
+
+    def start_of(self, twig: Ref) -> int:
+        """The position of a twig's first entry. Not for two threads at once."""
+        searched = 0
+        while twig not in self._twigs[searched:]:
+            if self._counted:
+                return self._starts[-1]
+            searched = len(self._twigs)
+            self.count(self._starts[-1] + 1)
+        return self._starts[self._twigs.index(twig, searched)]
+
+    def stretch(self, positions: Positions) -> Stretch:
+        """What a worker needs to load positions that have been counted."""
+        first, last = (bisect_right(self._starts, positions[end]) - 1 for end in (0, -1))
+        twigs, starts = self._twigs[first : last + 1], self._starts[first : last + 1]
+        if isinstance(positions, range):
+            return Stretch(np.array(twigs), np.array(starts), positions)
+        used = np.unique(np.searchsorted(starts, positions, "right") - 1)
+        return Stretch(np.array(twigs)[used], np.array(starts)[used], positions)
+
+    def load(self, stretch: Stretch) -> Chunk:
+        """The entries of a stretch. Only the leaves and values that are wanted are entered."""
+        leaves, counts, totals = self.leaves(stretch.twigs)
+        positions, ends = as_array(stretch.positions), counts.cumsum()
+        if isinstance(stretch.positions, range):
+            rows = positions - stretch.starts[0]
+            first, last = np.searchsorted(ends, rows[[0, -1]], "right")
+            used: Ints | slice = slice(first, last + 1)
+            skipped = rows[0] - (ends[first - 1] if first else 0)
+            wanted: Ints | slice = slice(skipped, skipped + len(rows))
+        else:
+            twig = np.searchsorted(stretch.starts, positions, "right") - 1
+            rows = positions - stretch.starts[twig] + (totals.cumsum() - totals)[twig]
+            used, leaf = np.unique(np.searchsorted(ends, rows, "right"), return_inverse=True)
+            wanted = rows - ends[used][leaf] + counts[used].cumsum()[leaf]
+        nodes, damage = self.pages.leaf_nodes(leaves[used])
+        offsets, fields, sound = nodes.offsets[wanted], nodes.fields[wanted], nodes.sound[wanted]
+        if not sound.all():
+            positions, offsets, fields = positions[sound], offsets[sound], fields[sound]
+        keys = self.pages.keys(offsets, fields)
+        values, whole = self.pages.values(offsets, fields)
+        chunk = Chunk(positions, keys, values, (*damage, *self.pages.lost_values(keys, whole)))
+        return chunk if whole.all() else chunk.take(whole)
+
+    def nodes(self, twig: Ref) -> Ints:
+        """The offset of each of a twig's nodes; `UNBOUNDED` for one that is unsound."""
+        nodes, damage = self.pages.leaf_nodes(self.leaves(np.array([twig]))[0])
+        self._note(*damage)
+        return np.where(nodes.sound, nodes.offsets, UNBOUNDED)
+
+    def entries(self, offsets: Ints) -> tuple[Spans, Spans]:
+        """The keys and values of sound nodes, without those whose value is lost."""
+        fields = self.pages.fields(offsets)
+        keys = self.pages.keys(offsets, fields)
+        values, whole = self.pages.values(offsets, fields)
+        self._note(*self.pages.lost_values(keys, whole))
+        return keys.take(whole), values.take(whole)

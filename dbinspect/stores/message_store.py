@@ -1,0 +1,47 @@
+"""A file that holds one message, such as a mean file, seen as a store of one entry."""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from dbinspect.stores.base import Chunk, DamageLog, Entry, Part, Positions, Store
+
+
+class MessageStore(Store):
+    backend = "file"
+    entries = 1
+
+    def __init__(self, path: Path, value: bytes) -> None:
+        self.path = path
+        self.damage = DamageLog()
+        self._key = os.fsencode(path.name)
+        self._value = value
+
+    def count(self, limit: int = sys.maxsize) -> int:
+        return min(1, limit)
+
+    def figures(self) -> dict[str, int | str]:
+        return {"file_size": self.path.stat().st_size}
+
+    def parts(self, positions: Positions, size: int) -> Iterator[Part]:
+        if 0 in positions:
+            yield Chunk.of(np.arange(1), list(self.items()))
+
+    def entry(self, position: int) -> Entry | None:
+        return None if position else (self._key, self._value)
+
+    def get(self, key: bytes) -> bytes | None:
+        return self._value if key == self._key else None
+
+    def rank(self, key: bytes) -> int:
+        return int(key > self._key)
+
+    def items(self, start: bytes = b"") -> Iterator[Entry]:
+        if start <= self._key:
+            yield self._key, self._value
+
+    def close(self) -> None:
+        pass
