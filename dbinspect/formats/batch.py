@@ -1,0 +1,181 @@
+"""The unit of work: many records, parsed into columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from dbinspect.formats import images
+from dbinspect.formats.content import PLAIN, Annotations, Content, Layout, Problem
+from dbinspect.formats.record import Record, record_error
+from dbinspect.spans import Array, Ints, Mask, Spans
+from dbinspect.stores.base import Chunk
+
+# Small enough to stay in the processor's cache, large enough to hide the cost of a numpy call.
+PIECE_BYTES = 420_000
+
+
+class Block(NamedTuple):
+    """The sound records of a batch that share a layout."""
+
+    layout: Layout
+    rows: Ints
+    payloads: Spans
+
+
+class Batch:
+    """Consecutive records of a database or of a selection; a *row* is an index into them.
+
+    `keys`, `labels` and `arrays` serve training code. The rest is columnar, for scans.
+    """
+
+    def __init__(self, chunk: Chunk, path: Path | None = None) -> None:
+        self.chunk = chunk
+        self.path = path
+        self.classes: Ints = np.zeros(len(chunk), np.int64)  # 0 where absent, as Caffe reads it
+        self.labelled: Mask = np.zeros(len(chunk), bool)
+        self.blocks: list[Block] = []
+        self.annotations: dict[int, Annotations] = {}  # by row, for those that have any
+        # Records that give no array, by row. Undecodable images join them as they are read.
+        self.faulty: dict[int, Content] = {}
+
+    def __len__(self) -> int:
+        return len(self.chunk)
+
+    def __iter__(self) -> Iterator[Record]:
+        contents = dict(self.faulty)
+        labels = np.where(self.labelled, self.classes, None).tolist()  # type: ignore[call-overload]
+        for layout, rows, payloads in self.blocks:
+            for row, payload in zip(rows.tolist(), payloads.tolist(), strict=True):
+                content = Content(layout, payload, labels[row], self.annotations.get(row, PLAIN))
+                contents.setdefault(row, content)
+        entries = zip(self.indices.tolist(), self.keys, self.chunk.values.tolist(), strict=True)
+        for row, entry in enumerate(entries):
+            bare = row not in contents and Content(None, b"", labels[row], self.annotations[row])
+            yield Record(*entry, bare or contents[row], self.path)
+
+    @property
+    def indices(self) -> Ints:
+        """Each record's position in the database."""
+        return self.chunk.positions
+
+    @cached_property
+    def keys(self) -> list[bytes]:
+        return self.chunk.keys.tolist()
+
+    @property
+    def labels(self) -> Array:
+        """Each record's label: int64, or floats, or a row each where records have several."""
+        others = {row: n.label for row, n in self.annotations.items() if n.label is not None}
+        if not others:
+            return self.classes
+        labels = [others.get(row, label) for row, label in enumerate(self.classes.tolist())]
+        ragged = len({np.shape(label) for label in labels}) > 1
+        return np.array(labels, object if ragged else None)
+
+    @cached_property
+    def arrays(self) -> Array:
+        """N×C×H×W; where the shapes differ, an object array of N arrays."""
+        pieces = list(self.pieces(most_bytes=None))
+        if sum(len(rows) for rows, _ in pieces) < len(self):
+            bad = next(record for record in self if record.problem or not record.content.layout)
+            cause = bad.problem.message if bad.problem else "holds no array"
+            raise record_error(self.path, bad.key, cause)
+        if len(pieces) == 1:
+            return pieces[0][1]
+        if len({arrays.shape[1:] for _, arrays in pieces}) == 1:
+            dtype = np.result_type(*{arrays.dtype for _, arrays in pieces})
+            whole = np.empty((len(self), *pieces[0][1].shape[1:]), dtype)
+            for rows, arrays in pieces:
+                whole[rows] = arrays
+            return whole
+        whole = np.empty(len(self), object)
+        for rows, arrays in pieces:
+            for row, array in zip(rows, arrays, strict=True):
+                whole[row] = array
+        return whole
+
+    @property
+    def problems(self) -> dict[int, Problem]:
+        """What is wrong with each faulty row, in order."""
+        return {row: found for row in sorted(self.faulty) if (found := self.faulty[row].problem)}
+
+    def pieces(self, most_bytes: int | None = PIECE_BYTES) -> Iterator[tuple[Ints, Array]]:
+        """Every sound record's numbers, as rows with their N×C×H×W array; not in row order."""
+        for block in self.blocks:
+            layout, rows, payloads = block
+            if layout.encoded:
+                yield from self._decoded(block, most_bytes)
+                continue
+            size = layout.size
+            step = max(1, most_bytes // size) if most_bytes else len(rows)
+            for start in range(0, len(rows), step):
+                piece = slice(start, start + step)
+                yield rows[piece], layout.arrays(payloads.take(piece).matrix(size))
+
+    def _decoded(self, block: Block, most_bytes: int | None) -> Iterator[tuple[Ints, Array]]:
+        rows: list[int] = []
+        arrays: list[Array] = []
+        for row, payload in zip(block.rows.tolist(), block.payloads, strict=True):
+            try:
+                array = images.decode(payload)
+            except images.ImageError as error:
+                self._undecodable(row, block.layout, payload, error)
+                continue
+            full = most_bytes and (len(arrays) + 1) * array.nbytes > most_bytes
+            if arrays and (
+                full or (array.shape, array.dtype) != (arrays[0].shape, arrays[0].dtype)
+            ):
+                yield np.array(rows), _stack(arrays)
+                rows, arrays = [], []
+            rows.append(row)
+            arrays.append(array)
+        if arrays:
+            yield np.array(rows), _stack(arrays)
+
+    def _undecodable(self, row: int, layout: Layout, payload: bytes, error: Exception) -> None:
+        label = int(self.classes[row]) if self.labelled[row] else None
+        problem = Problem("image-undecodable", str(error))
+        self.faulty[row] = Content(
+            layout, payload, label, self.annotations.get(row, PLAIN), problem
+        )
+
+    def shapes(self) -> Ints:
+        """An N×3 table of shapes, -1 where there is none. Image files are not decoded."""
+        shapes = np.full((len(self), 3), -1)
+        for layout, rows, payloads in self.blocks:
+            if layout.shape:
+                shapes[rows] = layout.shape
+                continue
+            for row, payload in zip(rows.tolist(), payloads, strict=True):
+                try:
+                    shapes[row] = images.read_shape(payload)
+                except images.ImageError as error:
+                    self._undecodable(row, layout, payload, error)
+        for row, content in self.faulty.items():
+            if content.layout and content.layout.shape:
+                shapes[row] = content.layout.shape
+        return shapes
+
+    def memberships(self) -> tuple[Ints, Ints]:
+        """Rows, rising, and a class that each belongs to: by its label, labels or boxes."""
+        plain, pairs = self.labelled.copy(), []
+        for row, notes in self.annotations.items():
+            several = notes.label if isinstance(notes.label, tuple) else (notes.label,)
+            classes = {box.label for box in notes.boxes}
+            classes.update(int(x) for x in several if x is not None and float(x).is_integer())
+            plain[row] &= not classes
+            pairs += [(row, label) for label in sorted(classes) if abs(label) < 1 << 62]
+        table = np.column_stack([np.flatnonzero(plain), self.classes[plain]])
+        if pairs:
+            table = np.concatenate([table, pairs])
+            table = table[np.argsort(table[:, 0], kind="stable")]
+        return table[:, 0], table[:, 1]
+
+
+def _stack(arrays: list[Array]) -> Array:
+    return arrays[0][None] if len(arrays) == 1 else np.stack(arrays)

@@ -1,0 +1,204 @@
+"""Caffe's Datum, and what its forks have made of it."""
+
+from __future__ import annotations
+
+import struct
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from dbinspect.formats import wire
+from dbinspect.formats.base import Format, foreign, unparsable
+from dbinspect.formats.batch import PIECE_BYTES, Batch, Block
+from dbinspect.formats.columns import Columns
+from dbinspect.formats.content import ENCODED, PLAIN, Annotations, Content, Layout, Problem
+from dbinspect.formats.schema import FIXED32, LENGTH, VARINT, Field, Message, message_class
+from dbinspect.spans import Mask, Spans, groups
+from dbinspect.text import counted, show_shape
+
+DATUM = Message(
+    "Datum",
+    (
+        Field(1, "channels", "int32"),
+        Field(2, "height", "int32"),
+        Field(3, "width", "int32"),
+        Field(4, "data", "bytes"),
+        Field(5, "label", "int32"),
+        Field(6, "float_data", "float", repeated=True),
+        Field(7, "encoded", "bool"),
+    ),
+    forks=(
+        Field(5, "label", "float"),
+        Field(7, "sample_weight", "float"),
+        Field(8, "labels", "float", repeated=True),
+        Field(8, "source", "string"),
+        Field(8, "record_id", "uint32"),
+    ),
+)
+
+CHANNELS, HEIGHT, WIDTH, DATA, LABEL, FLOAT, FLOATS, IS_ENCODED = (
+    b"\x08\x10\x18\x22\x28\x35\x32\x38"
+)
+
+# The forks' declarations, as `Annotations.traits` names them.
+FLOAT_LABEL = "float label = 5"
+REPEATED_LABEL = "repeated int32 label = 5"
+MULTI_LABEL = "repeated int32 multi_label = 7"
+
+
+@cache
+def _parser() -> Any:
+    """A Datum that keeps every repeat of fields 5 and 7, of which a stock one keeps the last."""
+    fields = tuple(
+        field._replace(type="int32", repeated=True) if field.number in (5, 7) else field
+        for field in DATUM.fields
+    )
+    return message_class(Message("Datum", fields))
+
+
+def looks_like_datum(value: bytes) -> bool:
+    tokens = wire.leading(value)
+    if tokens is None:  # a cut record still shows by its start
+        tokens = wire.leading(value, 3) or []
+        return [(t.number, t.wire_type) for t in tokens] == [(n, VARINT) for n in (1, 2, 3)]
+    tags = {(token.number, token.wire_type) for token in tokens}
+    if any(number < 8 and not (DATUM.field(number, kind) or DATUM.fork(number, kind))
+           for number, kind in tags):  # fmt: skip
+        return False
+    shaped = {(1, VARINT), (2, VARINT), (3, VARINT)} <= tags
+    holds = {(4, LENGTH), (6, LENGTH), (6, FIXED32)} & tags
+    # Words can parse too, but hardly without a field that no Datum has.
+    return shaped or (bool(holds) and all(number <= 8 for number, _ in tags))
+
+
+def parse_datum(value: bytes) -> Content:
+    from google.protobuf.message import DecodeError
+
+    try:
+        datum = _parser().FromString(value)
+    except DecodeError:
+        return unparsable(value)
+    data, floats, labels, flags = datum.data, datum.float_data, datum.label[:], datum.encoded[:]
+    shape = (datum.channels, datum.height, datum.width)
+    notes = _fork_annotations(datum, labels, flags)
+    label = labels[0] if len(labels) == 1 else None
+    if data and floats:
+        notes = notes._replace(targets=tuple(floats))
+    if flags == [1]:
+        return Content(ENCODED, data, label, notes)
+    if not (data or floats or any(shape)):
+        if not value:
+            return unparsable(value)
+        return foreign("the value has no shape and no data: Caffe reads it as 0x0x0")
+    if data or not floats:
+        layout, payload = Layout(shape), data
+    else:
+        layout, payload = Layout(shape, "float32"), np.array(floats, "<f4").tobytes()
+    sound = min(shape) > 0 and len(payload) == layout.size
+    return Content(layout, payload, label, notes, None if sound else _misfit(layout, payload))
+
+
+def _misfit(layout: Layout, payload: bytes) -> Problem:
+    shape, raw = show_shape(layout.shape), layout.dtype == "uint8"
+    held = counted(len(payload), "byte") if raw else counted(len(payload) // 4, "float")
+    if layout.shape and min(layout.shape) <= 0:
+        return Problem("data-size", f"the shape is {shape}, with {held}")
+    field = "data" if raw else "float_data"
+    return Problem("data-size", f"{shape} needs {layout.elements:,} values, but {field} has {held}")
+
+
+def _fork_annotations(datum: Any, labels: list[int], flags: list[int]) -> Annotations:
+    from google.protobuf.unknown_fields import UnknownFieldSet
+
+    unknown: Any = UnknownFieldSet(datum)
+    if not len(unknown) and len(labels) < 2 and flags in ([], [0], [1]):
+        return PLAIN
+    found: dict[Field, list[Any]] = {}
+    for item in unknown:
+        if field := DATUM.fork(item.field_number, item.wire_type):
+            found.setdefault(field, []).append(item.data)
+    traits, label = [], None
+    for field, items in found.items():
+        several = field.repeated or len(items) > 1
+        traits.append(f"{'repeated ' * several}{field.type} {field.name} = {field.number}")
+        if field.name in ("label", "labels"):
+            floats = struct.unpack(f"<{len(items)}f", struct.pack(f"<{len(items)}I", *items))
+            # The shortest decimals that name the same float32: 0.1, not 0.10000000149.
+            floats = tuple(float(str(np.float32(number))) for number in floats)
+            label = floats if several else floats[0]
+    if flags not in ([], [0], [1]):
+        traits.append(MULTI_LABEL)
+        label = tuple(flags)
+    if len(labels) > 1:
+        traits.append(REPEATED_LABEL)
+        label = tuple(labels)
+    return Annotations(label=label, traits=tuple(traits))
+
+
+def parse_datums(values: Spans, batch: Batch, eligible: Mask | bool = True) -> Mask:
+    """Read into `batch` the sound Datums that have stock fields in order, as all writers do."""
+    columns = Columns(values)
+    shapes = np.column_stack([columns.varint(tag)[0] for tag in (CHANNELS, HEIGHT, WIDTH)])
+    data, _ = columns.span(DATA)
+    labels, labelled = columns.varint(LABEL)
+    packed, _ = columns.span(FLOATS)
+    tagged = _tagged_floats(columns)
+    flags, _ = columns.varint(IS_ENCODED)
+    payloads = (data, packed, tagged, data)
+    # An index into `payloads`. Records with more than one are left to `parse_datum`.
+    kinds = np.where(flags, 3, (packed.sizes > 0) + 2 * (tagged.sizes > 0))
+    sizes = data.sizes + packed.sizes + tagged.sizes
+    done: Mask = columns.finished & eligible & (flags >> 1 == 0) & (labels == labels.astype("i4"))
+    if flags.any():
+        shapes[flags != 0] = 0
+    candidates = np.flatnonzero(done)
+    table = np.column_stack([kinds, shapes])
+    for (kind, *dims), among in groups(table if done.all() else table[candidates]):
+        rows, shape = candidates[among], (dims[0], dims[1], dims[2])
+        layout = Layout(shape, "float32" if kind else "uint8", tagged=kind == 2)
+        sound = payloads[kind].sizes[rows] == sizes[rows]
+        if kind == 3:
+            layout = ENCODED
+        else:
+            sound &= sizes[rows] == (
+                layout.size if min(shape) > 0 and layout.size < 1 << 32 else -1
+            )
+        if not sound.all():
+            done[rows[~sound]], rows = False, rows[sound]
+        if len(rows):
+            batch.blocks.append(Block(layout, rows, payloads[kind].take(rows)))
+    batch.classes, batch.labelled = labels * done, labelled & done
+    return done
+
+
+def _tagged_floats(columns: Columns) -> Spans:
+    """Step over a run of unpacked floats, five bytes each, that fills the rest of a message."""
+    present = columns.has(FLOAT)
+    if not present.any():
+        return Spans(columns.buffer, columns.at, np.zeros(len(present), np.int64))
+    run = Spans(columns.buffer, columns.at.copy(), (columns.end - columns.at) // 5 * 5 * present)
+    for size, rows in groups(run.sizes):
+        step = PIECE_BYTES // (size or 1) + 1
+        for start in range(0, len(rows) if size else 0, step):
+            piece = rows[start : start + step]
+            matrix = run.take(piece).matrix(size)
+            if not ((matrix.min(axis=0)[::5] == FLOAT) & (matrix.max(axis=0)[::5] == FLOAT)).all():
+                run.sizes[piece] *= (matrix[:, ::5] == FLOAT).all(axis=1)
+    columns.skip(run.sizes)
+    return run
+
+
+class DatumFormat(Format):
+    name = "datum"
+    title = "Datum"
+    message = DATUM
+
+    def recognises(self, key: bytes, value: bytes) -> bool:
+        return looks_like_datum(value)
+
+    def parse(self, value: bytes) -> Content:
+        return parse_datum(value)
+
+    def parse_bulk(self, batch: Batch) -> Mask:
+        return parse_datums(batch.chunk.values, batch)

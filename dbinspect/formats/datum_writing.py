@@ -1,0 +1,92 @@
+"""Arrays to Datum values, byte for byte as protobuf serialises them for Caffe's tools."""
+
+import numpy as np
+
+from dbinspect.errors import InputError
+from dbinspect.formats import datum
+from dbinspect.formats.columns import varints
+from dbinspect.formats.wire import write_varint
+from dbinspect.spans import Array, Ints, Spans
+
+_MAX_VALUE = (1 << 31) - 1  # protobuf's limit on a message
+
+
+def storable(arrays: Array) -> Array:
+    """The numbers as uint8 for `data`, or float32 for `float_data` if that only rounds them."""
+    if arrays.dtype in (np.uint8, np.float32):
+        return arrays
+    if arrays.dtype.kind not in "biuf":
+        raise InputError(None, f"a Datum cannot hold {arrays.dtype}", "Give real numbers.")
+    with np.errstate(over="ignore", invalid="ignore"):
+        floats = arrays.astype(np.float32)
+        if arrays.dtype.kind == "f":
+            changed = np.isinf(floats) & np.isfinite(arrays)
+        else:
+            changed = floats.astype(arrays.dtype) != arrays
+    if changed.any():
+        cause = f"float32 would change {arrays[changed][0]} to {floats[changed][0]:.9g}"
+        raise InputError(None, cause, "Scale or offset the values so that float32 holds them.")
+    return floats
+
+
+def class_labels(labels: Array) -> Ints:
+    """Labels as integers, if all are whole numbers that fit a Datum's int32."""
+    if labels.dtype.kind not in "biuf":
+        raise InputError(None, f"labels must be whole numbers, not {labels.dtype}")
+    with np.errstate(invalid="ignore"):
+        whole = labels.astype(np.int32)
+    if (unfit := whole != labels).any():
+        fix = "A Datum's label is an int32; put other targets in a second, paired database."
+        raise InputError(None, f"{labels[unfit][0]} cannot be a label", fix)
+    return whole.astype(np.int64)
+
+
+def raw_values(arrays: Array, labels: Ints | None, *, say_unencoded: bool = False) -> Spans:
+    """A Datum for each of N×C×H×W `storable` arrays.
+
+    `say_unencoded` adds the explicit `encoded: false` that `convert_imageset` writes.
+    """
+    count, *shape = arrays.shape
+    elements = shape[0] * shape[1] * shape[2]
+    if not 0 < elements * (1 if arrays.dtype == np.uint8 else 5) < _MAX_VALUE - 64:
+        raise InputError(None, f"a Datum cannot hold {elements:,} values (the limit is 2 GB)")
+    tags = (datum.CHANNELS, datum.HEIGHT, datum.WIDTH)
+    head = b"".join(bytes([tag]) + write_varint(n) for tag, n in zip(tags, shape, strict=True))
+    tail = bytes([datum.IS_ENCODED, 0]) * say_unencoded
+    flat = arrays.reshape(count, elements)
+    if arrays.dtype == np.uint8:
+        return _join(head + bytes([datum.DATA]) + write_varint(elements), flat, labels, None, tail)
+    floats = np.empty((count, elements), [("tag", "u1"), ("value", "<f4")])
+    floats["tag"], floats["value"] = datum.FLOAT, flat
+    return _join(head, flat[:, :0], labels, floats.view(np.uint8), tail)
+
+
+def _join(
+    head: bytes, data: Array, labels: Ints | None, floats: Array | None, tail: bytes
+) -> Spans:
+    count, at = len(data), len(head) + data.shape[1]
+    digits, lengths = varints(labels if labels is not None else np.zeros(count, np.int64))
+    label_width = 0 if labels is None else 1 + digits.shape[1]
+    rest = (0 if floats is None else floats.shape[1]) + len(tail)
+    matrix = np.empty((count, at + label_width + rest), np.uint8)
+    matrix[:, : len(head)] = np.frombuffer(head, np.uint8)
+    matrix[:, len(head) : at] = data
+    if labels is None:
+        ends = np.full(count, at)
+    else:
+        matrix[:, at], matrix[:, at + 1 : at + label_width] = datum.LABEL, digits
+        ends = at + 1 + lengths
+    # Labels differ in length, so what follows them is placed a length at a time.
+    for end in np.unique(ends).tolist() if rest else []:
+        rows = slice(None) if (ends == end).all() else ends == end
+        if floats is not None:
+            matrix[rows, end : end + floats.shape[1]] = floats[rows]
+        matrix[rows, end + rest - len(tail) : end + rest] = np.frombuffer(tail, np.uint8)
+    return Spans.of_rows(matrix, ends + rest)
+
+
+def encoded_value(image_file: bytes, label: int | None) -> bytes:
+    """A Datum that holds an image file, with no shape, as `convert_imageset --encoded` writes."""
+    labelled = b"" if label is None else bytes([datum.LABEL]) + write_varint(label)
+    head = bytes([datum.DATA]) + write_varint(len(image_file))
+    return b"".join([head, image_file, labelled, bytes([datum.IS_ENCODED, 1])])

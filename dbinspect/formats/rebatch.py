@@ -1,0 +1,59 @@
+"""Batches of the size that a caller asks for, cut from the large ones that parse fast."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+
+from dbinspect.formats.batch import Batch, Block
+from dbinspect.spans import Spans
+from dbinspect.stores.base import Chunk
+
+
+def rebatched(
+    chunks: Iterable[Chunk], size: int, parse: Callable[[Chunk], Batch]
+) -> Iterator[Batch]:
+    """Batches of exactly `size` records, but for the last."""
+    waiting: list[Chunk] = []
+    for chunk in chunks:
+        if waiting:
+            needed = size - sum(map(len, waiting))
+            waiting.append(chunk.take(slice(needed)))
+            if len(chunk) < needed:
+                continue
+            yield parse(_joined(waiting))
+            chunk = chunk.take(slice(needed, None))
+        whole = len(chunk) // size * size
+        if whole:
+            yield from _cut(parse(chunk.take(slice(whole))), size)
+        waiting = [chunk.take(slice(whole, None))] if whole < len(chunk) else []
+    if waiting:
+        yield parse(_joined(waiting))
+
+
+def _joined(chunks: list[Chunk]) -> Chunk:
+    if len(chunks) == 1:
+        return chunks[0]
+    keys = Spans.of([key for chunk in chunks for key in chunk.keys])
+    values = Spans.of([value for chunk in chunks for value in chunk.values])
+    return Chunk(np.concatenate([chunk.positions for chunk in chunks]), keys, values)
+
+
+def _cut(batch: Batch, size: int) -> Iterator[Batch]:
+    parts = []
+    for start in range(0, len(batch), size):
+        rows = slice(start, start + size)
+        parts.append(part := Batch(batch.chunk.take(rows), batch.path))
+        part.classes, part.labelled = batch.classes[rows], batch.labelled[rows]
+    for layout, members, payloads in batch.blocks:
+        edges = np.searchsorted(members, np.arange(0, len(batch) + 1, size))
+        for number in np.flatnonzero(np.diff(edges)).tolist():
+            rows = slice(edges[number], edges[number + 1])
+            block = Block(layout, members[rows] - number * size, payloads.take(rows))
+            parts[number].blocks.append(block)
+    for row, annotations in batch.annotations.items():
+        parts[row // size].annotations[row % size] = annotations
+    for row, content in batch.faulty.items():
+        parts[row // size].faulty[row % size] = content
+    parts.reverse()
+    while parts:  # let go of each, with its arrays, as soon as the caller does
+        yield parts.pop()

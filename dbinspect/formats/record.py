@@ -1,0 +1,112 @@
+"""One record of a database."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dbinspect.errors import RecordError
+from dbinspect.formats import images
+from dbinspect.formats.content import Annotations, Box, Content, Label, Problem, Shape
+from dbinspect.spans import Array
+from dbinspect.text import command, show_key, show_shape
+
+
+def record_error(path: Path | None, key: bytes, cause: str) -> RecordError:
+    fix = f"See its bytes: {command('dump', path or 'DB', '--decode', '--key', show_key(key))}"
+    return RecordError(path, f"record {show_key(key)}: {cause}", fix)
+
+
+class Record:
+    """A key, its value, and what the value holds. It stays valid after the database closes."""
+
+    def __init__(
+        self,
+        index: int | Callable[[], int],
+        key: bytes,
+        value: bytes,
+        content: Content,
+        path: Path | None = None,
+    ) -> None:
+        self._index = index
+        self.key = key
+        self.value = value
+        self.content = content
+        self.path = path
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Record, (self.index, self.key, self.value, self.content, self.path)
+
+    @property
+    def index(self) -> int:
+        """The position in the database. After a look-up by key, asking counts the records."""
+        if callable(self._index):
+            self._index = self._index()
+        return self._index
+
+    @property
+    def label(self) -> Label | None:
+        """The class; a float or a tuple where the record has those; None if it has no label."""
+        other = self.content.annotations.label
+        return self.content.label if other is None else other
+
+    @property
+    def annotations(self) -> Annotations:
+        return self.content.annotations
+
+    @property
+    def boxes(self) -> tuple[Box, ...]:
+        return self.content.annotations.boxes
+
+    @property
+    def text(self) -> str | None:
+        return self.content.annotations.text
+
+    @property
+    def encoded(self) -> bytes | None:
+        """The image file that the record holds, if it holds one."""
+        layout = self.content.layout
+        return self.content.payload if layout and layout.encoded else None
+
+    @property
+    def shape(self) -> Shape | None:
+        """Channels, height and width; None if the record has none that can be read."""
+        if self.encoded is None:
+            return self.content.layout and self.content.layout.shape
+        try:
+            return images.read_shape(self.encoded)
+        except images.ImageError:
+            return None
+
+    @cached_property
+    def _decoded(self) -> Array | Problem | None:
+        layout, payload, _, _, problem = self.content
+        if problem or layout is None:
+            return problem
+        if not layout.encoded:
+            array: Array = layout.arrays(np.frombuffer(bytearray(payload), np.uint8)[None])[0]
+            return array
+        try:
+            return images.decode(payload)
+        except images.ImageError as error:
+            return Problem("image-undecodable", str(error))
+
+    @property
+    def problem(self) -> Problem | None:
+        """Why `array` would fail, if the record is at fault."""
+        return self._decoded if isinstance(self._decoded, Problem) else None
+
+    @property
+    def array(self) -> Array:
+        """The numbers as C×H×W, as stored. An image file is decoded as Caffe does, to BGR."""
+        decoded = self._decoded
+        if isinstance(decoded, np.ndarray):
+            return decoded
+        raise record_error(self.path, self.key, decoded.message if decoded else "holds no array")
+
+    def __repr__(self) -> str:
+        return f"<Record {show_key(self.key)} label={self.label} shape={show_shape(self.shape)}>"

@@ -1,0 +1,67 @@
+"""Message types, declared once for both the wire walker and the protobuf library."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any, NamedTuple
+
+VARINT, FIXED64, LENGTH, GROUP_START, GROUP_END, FIXED32 = range(6)
+
+_WIRE_TYPES = {"float": FIXED32, "double": FIXED64, "bytes": LENGTH, "string": LENGTH}
+
+
+class Field(NamedTuple):
+    number: int
+    name: str
+    type: str | Message  # a protobuf scalar type; an enum is an int32 with `names`
+    repeated: bool = False
+    names: tuple[tuple[int, str], ...] = ()
+
+    @property
+    def wire_type(self) -> int:
+        """The wire type of one element."""
+        return LENGTH if isinstance(self.type, Message) else _WIRE_TYPES.get(self.type, VARINT)
+
+    def accepts(self, wire_type: int) -> bool:
+        """Whether a parser reads this wire type as the field; repeated numbers may be packed."""
+        return wire_type == self.wire_type or (self.repeated and wire_type == LENGTH)
+
+
+class Message(NamedTuple):
+    name: str
+    fields: tuple[Field, ...]
+    # Fields that known forks add or redefine. They are named in dumps, and stock parsers skip them.
+    forks: tuple[Field, ...] = ()
+
+    def field(self, number: int, wire_type: int) -> Field | None:
+        """The stock field that a tag stands for."""
+        return next((f for f in self.fields if f.number == number and f.accepts(wire_type)), None)
+
+    def fork(self, number: int, wire_type: int) -> Field | None:
+        """The fork's field that a tag stands for."""
+        return next((f for f in self.forks if (f.number, f.wire_type) == (number, wire_type)), None)
+
+
+@cache
+def message_class(message: Message) -> Any:
+    """The protobuf class of a message type, built with no protoc and no generated file."""
+    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+    kinds = descriptor_pb2.FieldDescriptorProto
+    file = descriptor_pb2.FileDescriptorProto(name="dbinspect.proto")
+    pending, declared = [message], {message.name}
+    for current in pending:
+        proto = file.message_type.add(name=current.name)
+        for field in current.fields:
+            label = kinds.LABEL_REPEATED if field.repeated else kinds.LABEL_OPTIONAL
+            added = proto.field.add(name=field.name, number=field.number, label=label)
+            if isinstance(field.type, Message):
+                added.type, added.type_name = kinds.TYPE_MESSAGE, f".{field.type.name}"
+                if field.type.name not in declared:
+                    declared.add(field.type.name)
+                    pending.append(field.type)
+            else:
+                added.type = getattr(kinds, f"TYPE_{field.type.upper()}")
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName(message.name))
