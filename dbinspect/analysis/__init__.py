@@ -1,0 +1,1 @@
+"""Measurements of a database, and the results that are made of them."""

@@ -1,0 +1,78 @@
+"""Class names: a file with one a line, or an SSD label map."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from dbinspect.errors import InputError
+from dbinspect.formats.schema import Field, Message, message_class
+from dbinspect.text import StrPath, read_text
+
+Names = Mapping[int, str]
+NamesLike = Names | Sequence[str] | StrPath | None
+
+_ITEM = Message(
+    "LabelMapItem",
+    (
+        Field(1, "name", "string"),
+        Field(2, "label", "int32"),
+        Field(3, "display_name", "string"),
+        Field(4, "id", "int32"),  # TensorFlow's word for the label
+    ),
+)
+_LABEL_MAP = Message("LabelMap", (Field(1, "item", _ITEM, repeated=True),))
+
+_NUMBERED = (
+    re.compile(r"(?P<label>-?\d{1,9})(?:\s*[:,;=]\s*|\s+)(?P<name>\S.*)"),
+    re.compile(r"(?P<name>.*?\S)(?:\s*[:,;=]\s*|\s+)(?P<label>-?\d{1,9})"),
+)
+_HEADING = re.compile(r"#.*|(class|label|category)?[ _]?names?:?|class(es)?:?|labels?:?", re.I)
+
+
+def read_names(path: StrPath) -> dict[int, str]:
+    """The name of each label. Lines count from 0, unless each gives its own number."""
+    text = read_text(path)
+    if "\0" in text:
+        raise InputError(path, "is not a text file", "Give class names, one a line.")
+    if re.search(r"^\s*item\s*:?\s*\{", text, re.MULTILINE):
+        return _label_map(path, text)
+    lines = [line for line in (raw.strip(" \t\xa0,;") for raw in text.split("\n")) if line]
+    if not lines:
+        raise InputError(path, "holds no class names", "Give one a line, or an SSD label map.")
+    while len(lines) > 1 and _HEADING.fullmatch(lines[0]):
+        del lines[0]
+    return _numbered(lines) or _numbered(lines[1:]) or dict(enumerate(map(_unquoted, lines)))
+
+
+def _numbered(lines: list[str]) -> dict[int, str] | None:
+    for pattern in _NUMBERED:
+        found = [match for line in lines if (match := pattern.fullmatch(line))]
+        names = {int(match["label"]): _unquoted(match["name"]) for match in found}
+        # "Boeing 737" and "class 1" are names; a numbering is distinct and starts low.
+        distinct = len(set(names.values())) == len(names) == len(lines) > 1
+        if distinct and min(names) <= 1:
+            return names
+    return None
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1] if len(name) > 2 and name[0] == name[-1] in "\"'" else name
+
+
+def _label_map(path: StrPath, text: str) -> dict[int, str]:
+    from google.protobuf import text_format
+
+    try:
+        parsed = text_format.Parse(text, message_class(_LABEL_MAP)(), allow_unknown_field=True)
+    except (text_format.ParseError, UnicodeError, RecursionError) as error:
+        fix = 'Each entry reads: item { name: "cat" label: 1 }'
+        raise InputError(path, f"is not a label map: {error}", fix) from error
+    return {item.label or item.id: item.display_name or item.name for item in parsed.item}
+
+
+def as_names(names: NamesLike) -> Names:
+    """Names from a file, a list or a mapping."""
+    if names is None or isinstance(names, Mapping):
+        return names or {}
+    if isinstance(names, Sequence) and not isinstance(names, str):
+        return dict(enumerate(names))
+    return read_names(names)

@@ -1,0 +1,74 @@
+"""Record positions, where some of a store's entries are not records."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from dbinspect.formats.base import KeyRange
+from dbinspect.stores.base import Chunk, Entry, Part, Positions, Store
+
+
+class Numbering:
+    """Counts a store's entries without those in `gaps`."""
+
+    def __init__(self, store: Store, gaps: list[KeyRange]) -> None:
+        self.store = store
+        self.gaps = gaps
+
+    @cached_property
+    def _runs(self) -> list[tuple[range, int]]:
+        """Each unbroken run of record positions, with how many other entries precede it."""
+        runs, first, skipped = [], 0, 0
+        for start_key, stop_key in self.gaps:
+            start = self.store.rank(start_key)
+            runs.append((range(first, start - skipped), skipped))
+            if stop_key is None:
+                return runs
+            first, skipped = start - skipped, skipped + self.store.rank(stop_key) - start
+        return [*runs, (range(first, sys.maxsize - skipped), skipped)]
+
+    def is_record(self, key: bytes) -> bool:
+        return not any(start <= key and (stop is None or key < stop) for start, stop in self.gaps)
+
+    def count(self, limit: int) -> int:
+        run, skipped = self._runs[-1]
+        return min(
+            self.store.count(min(max(limit, run.start), run.stop) + skipped) - skipped, limit
+        )
+
+    def position_of(self, key: bytes) -> int:
+        rank = self.store.rank(key)
+        return next(rank - skipped for run, skipped in self._runs if rank - skipped < run.stop)
+
+    def entry(self, position: int) -> Entry | None:
+        for run, skipped in self._runs:
+            if position in run:
+                return self.store.entry(position + skipped)
+        return None
+
+    def parts(self, positions: Positions, size: int) -> Iterator[Part]:
+        for run, skipped in self._runs:
+            wanted: Positions
+            if isinstance(positions, range):
+                start, stop = max(run.start, positions.start), min(run.stop, positions.stop)
+                wanted = range(start + skipped, stop + skipped)
+            else:
+                first, last = np.searchsorted(positions, [run.start, run.stop])
+                wanted = positions[first:last] + skipped
+            for part in self.store.parts(wanted, size):
+                yield _Shifted(part, skipped) if skipped else part
+
+
+class _Shifted(NamedTuple):
+    part: Part
+    skipped: int
+
+    def load(self) -> Chunk:
+        chunk = self.part.load()
+        return replace(chunk, positions=chunk.positions - self.skipped)
