@@ -1,0 +1,77 @@
+"""Turning a command line into a command and its arguments."""
+
+import argparse
+import importlib
+import re
+import sys
+from types import ModuleType
+
+import dbinspect
+from dbinspect.cli import COMMANDS
+
+_NEGATIVE = re.compile(r"-\d")
+
+
+def _module(name: str) -> ModuleType:
+    return importlib.import_module(f"dbinspect.cli.{name}")
+
+
+def top_parser() -> argparse.ArgumentParser:
+    commands = "\n".join(f"  {name:<11} {job}" for name, job in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="dbinspect",
+        usage="%(prog)s COMMAND ...",
+        description=f"{dbinspect.__doc__}\n\ncommands:\n{commands}",
+        epilog="Start with: dbinspect stat DB\nEach command has its own --help.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {dbinspect.__version__}")
+    return parser
+
+
+def command_parser(name: str) -> argparse.ArgumentParser:
+    module = _module(name)
+    description, heading, examples = (module.__doc__ or "").partition("\nexamples:")
+    parser = argparse.ArgumentParser(
+        prog=f"dbinspect {name}",
+        description=description,
+        epilog=heading.lstrip() + examples,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    module.configure(parser)
+    parser.set_defaults(run=module.run)
+    return parser
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    """The arguments, with the command's function as `run`. Exits after help or a mistake."""
+    if argv and argv[0] in COMMANDS:
+        return command_parser(argv[0]).parse_intermixed_args(_normalised(argv[1:]))
+    parser = top_parser()
+    if argv and not argv[0].startswith("-"):
+        from difflib import get_close_matches
+
+        guess = next(iter(get_close_matches(argv[0], COMMANDS)), None)
+        hint = f"did you mean {guess}?" if guess else f"the commands are {', '.join(COMMANDS)}"
+        parser.error(f"no command is called {argv[0]!r}; {hint}")
+    parser.parse_args(argv)
+    parser.print_help(sys.stderr)
+    raise SystemExit(2)
+
+
+def _normalised(words: list[str]) -> list[str]:
+    """Caffe's `--resize_height` as its hyphen twin, and `--index -5:` in a form argparse takes."""
+    result: list[str] = []
+    for at, word in enumerate(words):
+        if word == "--":
+            return result + words[at:]
+        if word.startswith("--"):
+            name, equals, value = word.partition("=")
+            result.append(name.replace("_", "-") + equals + value)
+        elif result[-1:] == ["--index"] and _NEGATIVE.match(word):
+            result[-1] += f"={word}"
+        else:
+            result.append(word)
+    return result
