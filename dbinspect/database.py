@@ -272,13 +272,15 @@ class Database:
         *,
         size: int | None = None,
         fork: bool = True,
+        numbered: bool = True,
     ) -> Iterator[Result]:
         """`task` of each batch, in order, on workers where they pay.
 
         The task and its result must pickle. Pass `fork=False`, for threads, where results are
-        large and the task spends its time outside the interpreter's lock.
+        large and the task spends its time outside the interpreter's lock. A task that ignores
+        `Batch.indices` can pass `numbered=False`, which spares counting the records first.
         """
-        return self._scan(task, self.positions, doing, size, fork)
+        return self._scan(task, self.positions, doing, size, fork, numbered)
 
     def _scan(
         self,
@@ -287,22 +289,28 @@ class Database:
         doing: str,
         size: int | None = None,
         fork: bool = True,
+        numbered: bool = True,
     ) -> Iterator[Result]:
         size, workers, store = size or self.task_size, self.workers, self.store
         total = None if store.entries is None else min(len(positions), store.entries)
         if workers.executor and not store.forkable:
             workers = Workers(workers.jobs)  # only this process can read such a store
+        uncounted = not numbered and positions is EVERYTHING and not self._numbering.gaps
         results = workers.map(
             partial(_run_task, store, self.format, task),
-            self._numbering.parts(positions, size),
+            store.unnumbered_parts(size) if uncounted else self._numbering.parts(positions, size),
             expected=total and -(-total // size),
             fork=fork and store.forkable,
         )
+        done = 0
         with progress.track(doing, total) as advance:
             for count, damage, result in results:
                 self._admit(*damage)
                 advance(count)
+                done += count
                 yield from result
+        if uncounted and done != store.entries:
+            store.count()  # names the damage
         self._admit()
 
 

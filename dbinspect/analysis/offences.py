@@ -21,14 +21,14 @@ class Offence:
 
     count: int = 0
     keys: list[bytes] = field(default_factory=list)
-    indices: list[int] = field(default_factory=list)
+    indices: list[int] = field(default_factory=list)  # empty after an unnumbered scan
     message: str = ""
 
     @classmethod
     def of(cls, batch: Batch, rows: Sequence[int] | Ints, message: str) -> Offence:
         first = np.asarray(rows[:FIRST_KEYS], np.int64)
         keys = batch.chunk.keys.take(first).tolist()
-        return cls(len(rows), keys, batch.indices[first].tolist(), message)
+        return cls(len(rows), keys, [at for at in batch.indices[first].tolist() if at >= 0], message)
 
     def merge(self, later: Offence) -> None:
         self.count += later.count

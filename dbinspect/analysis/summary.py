@@ -137,5 +137,5 @@ def stat(
     names = as_names(names)
     with opened(database) as db:
         survey = Survey()
-        measure(db.select(limit=1) if quick else db, *survey)
+        measure(db.select(limit=1) if quick else db, *survey, numbered=False)
         return survey.summary(db, names, channel_order, quick)

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from dbinspect import progress
@@ -25,7 +26,9 @@ def terminal() -> Terminal:
 
 
 def print_lines(lines: Iterable[str]) -> None:
-    sys.stdout.writelines(f"{line}\n" for line in lines)
+    rest = iter(lines)
+    while some := list(islice(rest, 256)):  # few writes, even where output is unbuffered
+        sys.stdout.write("\n".join(some) + "\n")
 
 
 def print_json(fields: dict[str, Any]) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dbinspect.spans import Bytes, Ints, Mask, Spans
+from dbinspect.spans import Bytes, Ints, Mask, Spans, gather
 
 
 class Columns:
@@ -25,7 +25,7 @@ class Columns:
         found: Mask = self._next == tag
         return found & (self.at < self.end) if found.any() else found
 
-    def skip(self, sizes: Ints) -> None:
+    def skip(self, sizes: Ints | int) -> None:
         self.at += sizes
         self._next = self._peek(self.at)
 
@@ -46,8 +46,23 @@ class Columns:
             more = byte > 0x7F
         else:
             at[more] = self.end[more]  # past ten bytes: overshoot, and so never finish
+        if present.all():
+            self.skip(at + 1 - self.at)
+            return values, present
         self.skip((at + 1 - self.at) * present)
         return values * present, present
+
+    def leading_varints(self, *tags: int) -> Ints:
+        """The first fields as a table: a row for each message, or one row if all start alike."""
+        first = Columns(Spans(self.buffer, self.at[:1], self.end[:1] - self.at[:1]))
+        row = np.column_stack([first.varint(tag)[0] for tag in tags])
+        size = int((first.at - self.at[:1]).sum())
+        if row.size and row.all() and size <= 8 and (self.end - self.at).min() >= 8:
+            starts = gather(self.buffer, self.at, 8).view("<u8") << np.uint64(64 - 8 * size)
+            if (starts == starts[0]).all():
+                self.skip(size)
+                return row
+        return np.column_stack([self.varint(tag)[0] for tag in tags])
 
     def span(self, tag: int) -> tuple[Spans, Mask]:
         """A length-delimited field's bytes (empty where it is absent), and where it is present."""
@@ -56,7 +71,7 @@ class Columns:
             return Spans(self.buffer, self.at.copy(), sizes), present
         fits = (sizes >= 0) & (sizes <= self.end - self.at)
         spans = Spans(self.buffer, self.at.copy(), sizes * fits)
-        self.skip(np.where(fits, sizes, self.end + 1 - self.at))
+        self.skip(sizes if fits.all() else np.where(fits, sizes, self.end + 1 - self.at))
         return spans, present
 
     @property

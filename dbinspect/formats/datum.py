@@ -14,7 +14,7 @@ from dbinspect.formats.batch import PIECE_BYTES, Batch, Block
 from dbinspect.formats.columns import Columns
 from dbinspect.formats.content import ENCODED, PLAIN, Annotations, Content, Layout, Problem
 from dbinspect.formats.schema import FIXED32, LENGTH, VARINT, Field, Message, message_class
-from dbinspect.spans import Mask, Spans, groups
+from dbinspect.spans import Ints, Mask, Spans, groups
 from dbinspect.text import counted, show_shape
 
 DATUM = Message(
@@ -136,40 +136,40 @@ def _fork_annotations(datum: Any, labels: list[int], flags: list[int]) -> Annota
     return Annotations(label=label, traits=tuple(traits))
 
 
-def parse_datums(values: Spans, batch: Batch, eligible: Mask | bool = True) -> Mask:
-    """Read into `batch` the sound Datums that have stock fields in order, as all writers do."""
-    columns = Columns(values)
-    shapes = np.column_stack([columns.varint(tag)[0] for tag in (CHANNELS, HEIGHT, WIDTH)])
+def _parse_datums(batch: Batch) -> Mask:
+    """Read the sound Datums that have stock fields in order, as all of Caffe's tools write them."""
+    columns = Columns(batch.chunk.values)
+    shapes = columns.leading_varints(CHANNELS, HEIGHT, WIDTH)
     data, _ = columns.span(DATA)
     labels, labelled = columns.varint(LABEL)
     packed, _ = columns.span(FLOATS)
     tagged = _tagged_floats(columns)
     flags, _ = columns.varint(IS_ENCODED)
-    payloads = (data, packed, tagged, data)
-    # An index into `payloads`. Records with more than one are left to `parse_datum`.
-    kinds = np.where(flags, 3, (packed.sizes > 0) + 2 * (tagged.sizes > 0))
-    sizes = data.sizes + packed.sizes + tagged.sizes
-    done: Mask = columns.finished & eligible & (flags >> 1 == 0) & (labels == labels.astype("i4"))
-    if flags.any():
-        shapes[flags != 0] = 0
-    candidates = np.flatnonzero(done)
-    table = np.column_stack([kinds, shapes])
-    for (kind, *dims), among in groups(table if done.all() else table[candidates]):
-        rows, shape = candidates[among], (dims[0], dims[1], dims[2])
-        layout = Layout(shape, "float32" if kind else "uint8", tagged=kind == 2)
-        sound = payloads[kind].sizes[rows] == sizes[rows]
-        if kind == 3:
-            layout = ENCODED
-        else:
-            sound &= sizes[rows] == (
-                layout.size if min(shape) > 0 and layout.size < 1 << 32 else -1
-            )
-        if not sound.all():
-            done[rows[~sound]], rows = False, rows[sound]
+    done = columns.finished & (flags >> 1 == 0) & (labels == labels.astype(np.int32))
+    held = data.sizes + packed.sizes + tagged.sizes
+    sound = np.zeros(len(batch), bool)
+
+    def add(layout: Layout, payloads: Spans, rows: Ints) -> None:
         if len(rows):
-            batch.blocks.append(Block(layout, rows, payloads[kind].take(rows)))
-    batch.classes, batch.labelled = labels * done, labelled & done
-    return done
+            sound[rows] = True
+            everything = len(rows) == len(batch)
+            batch.blocks.append(Block(layout, rows, payloads if everything else payloads.take(rows)))
+
+    if flags.any():
+        add(ENCODED, data, np.flatnonzero(done & (flags == 1) & (data.sizes == held)))
+        done &= flags == 0
+    for payloads, dtype in ((data, "uint8"), (packed, "float32"), (tagged, "float32")):
+        # A record with more than one payload, or with one of the wrong size, goes to `parse_datum`.
+        if not payloads.sizes.any():
+            continue
+        rows = np.flatnonzero(done & (payloads.sizes == held))
+        alike = groups(shapes[rows]) if len(shapes) > 1 else [(shapes[0].tolist(), slice(None))]
+        for shape, among in alike:
+            layout = Layout(tuple(shape), dtype, tagged=payloads is tagged)
+            if min(shape) > 0 and layout.size < 1 << 32:
+                add(layout, payloads, rows[among][held[rows[among]] == layout.size])
+    batch.classes, batch.labelled = labels * sound, labelled & sound
+    return sound
 
 
 def _tagged_floats(columns: Columns) -> Spans:
@@ -201,4 +201,4 @@ class DatumFormat(Format):
         return parse_datum(value)
 
     def parse_bulk(self, batch: Batch) -> Mask:
-        return parse_datums(batch.chunk.values, batch)
+        return _parse_datums(batch)

@@ -18,6 +18,7 @@ from dbinspect.text import command, counted, show_key
 # Rising positions in a store. A range has step 1, and may reach past the end.
 Positions = range | Ints
 EVERYTHING = range(sys.maxsize)
+UNNUMBERED = -1  # the position of an entry that was read without counting
 
 Entry = tuple[bytes, bytes]
 
@@ -113,6 +114,10 @@ class Store(ABC):
     @abstractmethod
     def parts(self, positions: Positions, size: int) -> Iterator[Part]:
         """The entries at `positions`, in order, in parts of at most `size`."""
+
+    def unnumbered_parts(self, size: int) -> Iterator[Part]:
+        """Every entry, for a reader that needs no positions; a store may then skip counting."""
+        return self.parts(EVERYTHING, size)
 
     @abstractmethod
     def entry(self, position: int) -> Entry | None:

@@ -6,6 +6,7 @@ before the page, node or extent around it has passed, and what fails is returned
 
 from __future__ import annotations
 
+import copy
 import struct
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -52,6 +53,7 @@ class PageMap:
 
     def __init__(self, data: Bytes, build: Build, page_size: int, *, ordered: bool = True) -> None:
         self.data = data
+        self.origin = 0  # the page at which `data` starts
         self.build = build
         self.page_size = page_size
         self.ordered = ordered
@@ -59,15 +61,23 @@ class PageMap:
         self._view = data.data
         self._halves = data[: len(data) & ~1].view("<u2")
 
+    def window(self, data: Bytes, origin: int) -> PageMap:
+        """A map for the leaves in a copy of some pages. Branch keys still come from the file."""
+        window = copy.copy(self)
+        window.data, window.origin = data, origin
+        window._halves = data[: len(data) & ~1].view("<u2")
+        return window
+
     def _read(self, offsets: Ints, dtype: np.dtype | str) -> Array:
         return gather(self.data, offsets, np.dtype(dtype).itemsize).view(dtype).ravel()
 
     def _headers(self, pages: Ints, kind: int, needed: Ints | int) -> tuple[Array, Mask]:
         """Page headers, and whether each is of `kind`, with `needed` bytes in the file."""
         build = self.build
-        inside = (pages >= 2) & (pages <= self.page_count)
-        inside &= pages * self.page_size + needed <= len(self.data)
-        raw = gather(self.data, pages * inside * self.page_size, build.header)
+        starts = (pages - self.origin) * self.page_size
+        inside = (pages >= max(2, self.origin)) & (pages <= self.page_count)
+        inside &= starts + needed <= len(self.data)
+        raw = gather(self.data, starts * inside, build.header)
         numbers = raw[:, : build.word].view(f"<u{build.word}").ravel().astype(np.int64)
         fields = raw[:, -_PAGE_FIELDS.itemsize :].view(_PAGE_FIELDS).ravel()
         return fields, inside & (numbers == pages) & (fields["flags"] & _PAGE_TYPE == kind)
@@ -86,7 +96,8 @@ class PageMap:
 
     def _nodes(self, pages: Ints, counts: Ints, upper: Ints, kind: int) -> Nodes:
         """The nodes of pages whose headers have passed."""
-        build, firsts, starts = self.build, counts.cumsum() - counts, pages * self.page_size
+        build, firsts = self.build, counts.cumsum() - counts
+        starts = (pages - self.origin) * self.page_size
         slots = np.repeat((starts + build.header >> 1) - firsts, counts)
         slots += np.arange(len(slots))
         within = self._halves.take(slots).astype(np.int64) + build.base
@@ -96,7 +107,8 @@ class PageMap:
         sizes = self._value_start(fields)
         if kind == LEAF:
             sound &= (fields["flags"] <= NAMED_TREE) & (fields["key_size"] > 0)
-            sizes += np.where(fields["flags"] == BIG_VALUE, build.pointer, fields["size"])
+            big = fields["flags"] == BIG_VALUE
+            sizes += np.where(big, build.pointer, fields["size"]) if big.any() else fields["size"]
         sound &= within + sizes <= self.page_size
         if kind == LEAF and len(pages):
             # LMDB keeps nodes packed against the page's end, so a wrong size cannot hide.
@@ -142,7 +154,8 @@ class PageMap:
     def leaf_nodes(self, refs: Ints) -> tuple[Nodes, list[Damage]]:
         """The nodes of leaves whose `counts` are not 0, and the damage among them."""
         counts, upper = self._bounds(refs[:, PAGE], LEAF)
-        refs, upper, counts = (column[counts > 0] for column in (refs, upper, counts))
+        if not counts.all():
+            refs, upper, counts = (column[counts > 0] for column in (refs, upper, counts))
         nodes = self._nodes(refs[:, PAGE], counts, upper, LEAF)
         sound = nodes.sound
         sound &= nodes.offsets & 1 == 0
@@ -187,11 +200,11 @@ class PageMap:
             header, sound = self._headers(pages, OVERFLOW, needed)
             extent = header["lower"] | header["upper"].astype(np.int64) << 16
             whole[big] = sound & (needed <= extent * self.page_size)
-            starts[big] = pages * self.page_size + self.build.header
+            starts[big] = (pages - self.origin) * self.page_size + self.build.header
         return Spans(self.data, starts, sizes), whole
 
     def key_at(self, offset: int) -> bytes:
-        """The key of one sound node."""
+        """The key of one sound node, by its offset in the file."""
         start = offset + NODE.itemsize
         return self._view[start : start + _unpack_node(self._view, offset)[2]].tobytes()
 

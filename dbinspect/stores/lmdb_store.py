@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import mmap
+import os
 import sys
 import threading
+import weakref
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import lru_cache
@@ -63,6 +65,7 @@ class LmdbStore(Store):
             self.file_size = file.seek(0, 2)
             used = min(self.file_size, (max(header.last_page, 1) + 1) * header.page_size)
             mapped = mmap.mmap(file.fileno(), used, access=mmap.ACCESS_READ)
+            self._read = _Reader(file.fileno()) if hasattr(os, "preadv") else None
         # Never closed by hand: arrays may still point into it, and the last of them unmaps it.
         self._data = np.frombuffer(mapped, np.uint8)
         self._enter(snapshot or Snapshot(header, header.main, None))
@@ -77,7 +80,7 @@ class LmdbStore(Store):
             raise NotAStoreError(self.path, cause, "Read it with mdb_dump.")
         ordered = not tree.flags & (REVERSE_KEYS | INTEGER_KEYS)
         self.pages = PageMap(self._data, header.build, header.page_size, ordered=ordered)
-        self._open_tree: LmdbTree | None = LmdbTree(self.pages, tree, self.damage)
+        self._open_tree: LmdbTree | None = LmdbTree(self.pages, tree, self.damage, self._read)
         self._nodes = lru_cache(_CACHED_TWIGS)(self._open_tree.nodes)
 
     @property
@@ -163,6 +166,12 @@ class LmdbStore(Store):
             if not len(wanted := wanted[: bisect_left(wanted, reachable)]):
                 return
             yield _LmdbPart(self, self._tree.stretch(wanted))
+
+    def unnumbered_parts(self, size: int) -> Iterator[Part]:
+        tree = self.snapshot.tree
+        if not 0 < tree.entries < size * tree.branch_pages:  # a twig would be too much for a part
+            return super().unnumbered_parts(size)
+        return (_LmdbPart(self, stretch) for stretch in self._tree.whole_twigs(size))
 
     def load(self, stretch: Stretch) -> Chunk:
         try:
@@ -251,6 +260,17 @@ class LmdbStore(Store):
     def close(self) -> None:
         self._open_tree = None
         self._nodes.cache_clear()
+
+
+class _Reader:
+    """Reads from the very file that was opened, for as long as anything can call it."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = os.dup(descriptor)
+        weakref.finalize(self, os.close, self._descriptor)
+
+    def __call__(self, buffers: list[Any], offset: int) -> int:
+        return os.preadv(self._descriptor, buffers, offset)
 
 
 class _LmdbPart(NamedTuple):

@@ -8,34 +8,44 @@ from __future__ import annotations
 
 import sys
 from bisect import bisect_right
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dbinspect.spans import Ints, Spans
-from dbinspect.stores.base import Chunk, Damage, DamageLog, Positions, as_array
+from dbinspect.stores.base import EVERYTHING, UNNUMBERED, Chunk, Damage, DamageLog, Positions, as_array
 from dbinspect.stores.lmdb_header import INTEGER_KEYS, REVERSE_KEYS, Tree
 from dbinspect.stores.lmdb_pages import FLOOR, PAGE, UNBOUNDED, PageMap, unbounded
 
 _MAX_DEPTH = 32  # the C library's own limit
-_TWIGS_AT_ONCE = 32
+_TWIGS_AT_ONCE = 16
+_WORTH_A_READ = 64  # leaves
 
 Ref = tuple[int, int, int]
+Reader = Callable[[list[Any], int], int]  # `os.preadv` on the file
 
 
 class Stretch(NamedTuple):
     """Wanted positions, with the twigs that hold them and the position at which each starts."""
 
     twigs: Ints
-    starts: Ints
+    starts: Ints | None  # None takes all of the twigs' entries, unnumbered
     positions: Positions
+
+
+class Leaves(NamedTuple):
+    pages: PageMap  # the map to read them with
+    refs: Ints
+    counts: Ints  # of entries, in each leaf
+    per_twig: Ints  # and in each twig
 
 
 class LmdbTree:
     """Walks one tree; damage to its structure goes to `damage` as it is found."""
 
-    def __init__(self, pages: PageMap, tree: Tree, damage: DamageLog) -> None:
+    def __init__(self, pages: PageMap, tree: Tree, damage: DamageLog, read: Reader | None = None) -> None:
+        self._read = read
         self.pages = pages
         self.tree = tree
         self._note = damage.note
@@ -96,16 +106,28 @@ class LmdbTree:
                 refs = children[bisect_right(keys, wanted) :]
         return tuple(refs[0].tolist()) if len(refs) else None
 
-    def leaves(self, twigs: Ints) -> tuple[Ints, Ints, Ints]:
-        """The leaves of twigs, the entries in each leaf, and the entries in each twig."""
+    def leaves(self, twigs: Ints, *, copy: bool = False) -> Leaves:
+        """The leaves of twigs. With `copy`, they are read out of the file if that is quicker."""
         if self.tree.depth > 1:
-            leaves, per_twig, damage = self.pages.children(twigs)
+            refs, per_twig, damage = self.pages.children(twigs)
         else:  # the root is the only leaf
-            leaves, per_twig, damage = twigs, np.ones(len(twigs), np.int64), []
-        counts = self.pages.counts(leaves[:, PAGE])
-        self._report(damage + self.pages.lost_pages(leaves, counts == 0, "leaf"))
+            refs, per_twig, damage = twigs, np.ones(len(twigs), np.int64), []
+        pages = self._window(refs[:, PAGE]) if copy else self.pages
+        counts = pages.counts(refs[:, PAGE])
+        self._report(damage + self.pages.lost_pages(refs, counts == 0, "leaf"))
         totals = np.concatenate([[0], counts.cumsum()])[per_twig.cumsum()]
-        return leaves, counts, np.diff(totals, prepend=0)
+        return Leaves(pages, refs, counts, np.diff(totals, prepend=0))
+
+    def _window(self, leaves: Ints) -> PageMap:
+        """One read of leaves that lie together costs half of what mapping them in does."""
+        if self._read is None or self.tree.overflow_pages or len(leaves) < _WORTH_A_READ:
+            return self.pages
+        first, stop, size = int(leaves.min()), int(leaves.max()) + 1, self.pages.page_size
+        if stop - first > 1.5 * len(leaves) or stop > self.pages.page_count:
+            return self.pages
+        data = np.empty((stop - first) * size, np.uint8)
+        whole = self._read([data], first * size) == len(data)
+        return self.pages.window(data, first) if whole else self.pages
 
     def count(self, limit: int = sys.maxsize) -> int:
         """Count twigs until `limit` entries have a position. Not for two threads at once."""
@@ -117,7 +139,7 @@ class LmdbTree:
                 self._check_total()
             else:
                 self._twigs += map(tuple, twigs.tolist())
-                self._starts += (self.leaves(twigs)[2].cumsum() + self._starts[-1]).tolist()
+                self._starts += (self.leaves(twigs, copy=True).per_twig.cumsum() + self._starts[-1]).tolist()
         return min(self._starts[-1], limit)
 
     def _check_total(self) -> None:
@@ -150,33 +172,36 @@ class LmdbTree:
         used = np.unique(np.searchsorted(starts, positions, "right") - 1)
         return Stretch(np.array(twigs)[used], np.array(starts)[used], positions)
 
+    def whole_twigs(self, size: int) -> Iterator[Stretch]:
+        """Every entry, unnumbered and so uncounted, in stretches of about `size`."""
+        step = max(1, size * self.tree.branch_pages // self.tree.entries)
+        waiting = unbounded([])
+        for twigs in self.twigs_from(b""):
+            waiting = np.concatenate([waiting, twigs])
+            while len(waiting) >= step:
+                yield Stretch(waiting[:step], None, EVERYTHING)
+                waiting = waiting[step:]
+        if len(waiting):
+            yield Stretch(waiting, None, EVERYTHING)
+
     def load(self, stretch: Stretch) -> Chunk:
         """The entries of a stretch. Only the leaves and values that are wanted are entered."""
-        leaves, counts, totals = self.leaves(stretch.twigs)
-        positions, ends = as_array(stretch.positions), counts.cumsum()
-        if isinstance(stretch.positions, range):
-            rows = positions - stretch.starts[0]
-            first, last = np.searchsorted(ends, rows[[0, -1]], "right")
-            used: Ints | slice = slice(first, last + 1)
-            skipped = rows[0] - (ends[first - 1] if first else 0)
-            wanted: Ints | slice = slice(skipped, skipped + len(rows))
-        else:
-            twig = np.searchsorted(stretch.starts, positions, "right") - 1
-            rows = positions - stretch.starts[twig] + (totals.cumsum() - totals)[twig]
-            used, leaf = np.unique(np.searchsorted(ends, rows, "right"), return_inverse=True)
-            wanted = rows - ends[used][leaf] + counts[used].cumsum()[leaf]
-        nodes, damage = self.pages.leaf_nodes(leaves[used])
+        many = len(stretch.positions) >= 4 * _WORTH_A_READ and isinstance(stretch.positions, range)
+        leaves = self.leaves(stretch.twigs, copy=many)
+        used, wanted, positions = _wanted(stretch, leaves)
+        pages = leaves.pages
+        nodes, damage = pages.leaf_nodes(leaves.refs[used])
         offsets, fields, sound = nodes.offsets[wanted], nodes.fields[wanted], nodes.sound[wanted]
         if not sound.all():
             positions, offsets, fields = positions[sound], offsets[sound], fields[sound]
-        keys = self.pages.keys(offsets, fields)
-        values, whole = self.pages.values(offsets, fields)
-        chunk = Chunk(positions, keys, values, (*damage, *self.pages.lost_values(keys, whole)))
+        keys = pages.keys(offsets, fields)
+        values, whole = pages.values(offsets, fields)
+        chunk = Chunk(positions, keys, values, (*damage, *pages.lost_values(keys, whole)))
         return chunk if whole.all() else chunk.take(whole)
 
     def nodes(self, twig: Ref) -> Ints:
         """The offset of each of a twig's nodes; `UNBOUNDED` for one that is unsound."""
-        nodes, damage = self.pages.leaf_nodes(self.leaves(np.array([twig]))[0])
+        nodes, damage = self.pages.leaf_nodes(self.leaves(np.array([twig])).refs)
         self._note(*damage)
         return np.where(nodes.sound, nodes.offsets, UNBOUNDED)
 
@@ -187,3 +212,20 @@ class LmdbTree:
         values, whole = self.pages.values(offsets, fields)
         self._note(*self.pages.lost_values(keys, whole))
         return keys.take(whole), values.take(whole)
+
+
+def _wanted(stretch: Stretch, leaves: Leaves) -> tuple[Ints | slice, Ints | slice, Ints]:
+    """The leaves to enter, which of their nodes to take, and those nodes' positions."""
+    counts, totals, ends = leaves.counts, leaves.per_twig, leaves.counts.cumsum()
+    if stretch.starts is None:
+        return slice(None), slice(None), np.full(totals.sum(), UNNUMBERED)
+    positions = as_array(stretch.positions)
+    if isinstance(stretch.positions, range):
+        start = stretch.positions.start - stretch.starts[0]
+        first, last = np.searchsorted(ends, [start, start + len(positions) - 1], "right")
+        start -= ends[first - 1] if first else 0
+        return slice(first, last + 1), slice(start, start + len(positions)), positions
+    twig = np.searchsorted(stretch.starts, positions, "right") - 1
+    rows = positions - stretch.starts[twig] + (totals.cumsum() - totals)[twig]
+    used, leaf = np.unique(np.searchsorted(ends, rows, "right"), return_inverse=True)
+    return used, rows - ends[used][leaf] + counts[used].cumsum()[leaf], positions
