@@ -8,3 +8,6 @@ NESTING = 64
 
 # Bytes in a list, net, label map or other text file that is read whole.
 TEXT_BYTES = 4 << 30
+
+# Bytes in a key of a LevelDB. LMDB allows 511, and a file's whole path has at most 4,096.
+LEVELDB_KEY_BYTES = 8192

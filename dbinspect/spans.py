@@ -38,6 +38,13 @@ def groups(values: Array) -> Iterator[tuple[Any, Ints]]:
         yield values[rows[0]].tolist(), rows
 
 
+def runs(mask: Mask) -> Iterator[slice]:
+    """Each stretch of True."""
+    if mask.any():
+        edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+        yield from map(slice, edges[::2], edges[1::2])
+
+
 class Spans:
     """Byte strings given by offset and size. The buffer may be a whole mapped file."""
 

@@ -96,6 +96,7 @@ class Store(ABC):
 
     path: Path
     damage: DamageLog
+    jobs: int | None = None  # the workers that the store itself may use; default: the processors
     subdbs: Collection[bytes] = ()  # the names of the databases that an LMDB holds
 
     @property

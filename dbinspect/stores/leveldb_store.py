@@ -1,84 +1,57 @@
-"""A LevelDB opened to read, through a scratch folder."""
+"""A LevelDB opened to read, straight from its files.
+
+The library rewrites a store as it opens it, passes over some damage in silence, stops at the
+rest, and hangs in a forked child. So it is used only to write.
+"""
 
 from __future__ import annotations
 
 import sys
-import tempfile
-import threading
-import weakref
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from contextlib import ExitStack
-from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dbinspect.errors import InputError
-from dbinspect.staging import workspace
-from dbinspect.stores import leveldb_scratch
-from dbinspect.stores.base import Chunk, Damage, DamageLog, Entry, Part, Positions, Store
+from dbinspect.scan import Workers
+from dbinspect.spans import Ints
+from dbinspect.stores.base import Chunk, DamageLog, Entry, Part, Positions, Store, as_array
+from dbinspect.stores.leveldb_snapshot import Snapshot, Window
 
-_MARK_EVERY = 32  # random access keeps every so-manyth key, and steps on from there
-_CHUNK_BYTES = 4 << 20
+_WINDOWS_AT_ONCE = 32
+_FAR = 1 << 40  # a reader that wants this many entries wants them all
+_PART_BYTES = 32 << 20
 
 
 class LevelDbStore(Store):
     backend = "leveldb"
+    forkable = True
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, snapshot: Snapshot | None = None) -> None:
         self.path = path
-        self.damage = DamageLog()
-        self._folder = path.absolute()
-        self._lock = threading.RLock()
-        self._plyvel = leveldb_scratch.import_plyvel(path)
-        cleanup = ExitStack()
-        self._close = weakref.finalize(self, cleanup.close)
-        scratch = cleanup.enter_context(workspace(Path(tempfile.gettempdir()), "dbinspect-"))
-        leveldb_scratch.mirror(path, scratch)
-        try:
-            self._db = self._plyvel.DB(str(scratch), paranoid_checks=True, compression=None)
-        except self._plyvel.Error as error:
-            self.close()
-            cause = _reason(error).replace(f"{scratch}/", "")
-            raise Damage(cause).error(path) from error
-        cleanup.callback(self._db.close)
-        self._marks: list[bytes] = []
-        self._counted = 0
-        self._entries: int | None = None
-        self._uncounted: Iterator[Any] | None = self._iterate(b"", include_value=False)
+        self._open: Snapshot | None = snapshot or Snapshot.take(path.absolute())
+        self.damage = DamageLog(self.snapshot.contents.damage)
+        self._windows = len(self.snapshot)
+        self._starts = [0]  # the position of each window counted so far, then the count
+
+    @property
+    def snapshot(self) -> Snapshot:
+        if self._open is None:
+            raise InputError(self.path, "is closed", "Read inside the `with` block.")
+        return self._open
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LevelDbStore, (self._folder,)
-
-    def _iterate(self, start: bytes, **options: bool) -> Iterator[Any]:
-        if self._db.closed:
-            raise InputError(self.path, "is closed", "Read inside the `with` block.")
-        try:
-            yield from self._db.iterator(
-                start=start or None, verify_checksums=True, fill_cache=False, **options
-            )
-        except self._plyvel.Error as error:
-            self.damage.note(Damage(_reason(error)))
+        return LevelDbStore, (self.path, self.snapshot)
 
     @property
     def entries(self) -> int | None:
-        return self._entries
-
-    def count(self, limit: int = sys.maxsize) -> int:
-        with self._lock:
-            while self._uncounted and self._counted < limit:
-                keys = list(islice(self._uncounted, _MARK_EVERY))
-                self._marks += keys[:1]
-                self._counted += len(keys)
-                if len(keys) < _MARK_EVERY:
-                    self._uncounted, self._entries = None, self._counted
-            return min(self._counted, limit)
+        return self._starts[-1] if len(self._starts) > self._windows else None
 
     def figures(self) -> dict[str, int | str]:
-        tables = [file.stat().st_size for file in leveldb_scratch.tables(self._folder)]
-        logs = [file.stat().st_size for file in leveldb_scratch.logs(self._folder)]
+        tables = [table.size for table in self.snapshot.contents.tables.values()]
+        logs = self.snapshot.contents.log_sizes
         return {
             "tables": len(tables),
             "table_bytes": sum(tables),
@@ -87,68 +60,102 @@ class LevelDbStore(Store):
             "file_size": sum(tables) + sum(logs),
         }
 
-    def _from(self, position: int) -> Iterator[Entry]:
-        if not position:
-            return self.items()
-        if self.count(position + 1) <= position:
-            return iter(())
-        mark, steps = divmod(position, _MARK_EVERY)
-        return islice(self.items(self._marks[mark]), steps, None)
+    def _window(self, number: int) -> Window:
+        """A window for random access, which will want it again."""
+        window = self.snapshot.cached_window(number)
+        self.damage.note(*window.damage)
+        return window
 
-    def _picked(self, positions: list[int]) -> Iterator[Entry]:
-        rest: Iterator[Entry] = iter(())
-        at = -sys.maxsize
-        for position in positions:
-            if position - at > _MARK_EVERY:
-                rest, at = self._from(position), position
-            yield from islice(rest, position - at, position - at + 1)
-            at = position + 1
+    def _merged(self, first: int, *, eager: bool) -> Iterator[tuple[int, Window]]:
+        """The windows from one that has a position, each with the position of its first entry.
+
+        With `eager` they are merged in bursts, so that no worker is left between two `next`s.
+        """
+        while first < self._windows:
+            numbers = range(self._windows)[first : first + (_WINDOWS_AT_ONCE if eager else 1)]
+            if not first:
+                windows = [self.snapshot.cached_window(0)]
+            else:
+                merge = Workers(self.jobs).map
+                windows = list(merge(self.snapshot.window, numbers, expected=len(numbers)))
+            for window in windows:
+                self.damage.note(*window.damage)
+                start = self._starts[first]
+                first += 1
+                # Not an append: another thread may have counted this window meanwhile.
+                self._starts[first : first + 1] = [start + len(window.keys)]
+                yield start, window
+
+    def count(self, limit: int = sys.maxsize) -> int:
+        rest = self._merged(len(self._starts) - 1, eager=limit > _FAR)
+        while self._starts[-1] < limit and next(rest, None):
+            pass
+        return min(self._starts[-1], limit)
 
     def parts(self, positions: Positions, size: int) -> Iterator[Part]:
-        if isinstance(positions, range):
-            rest: Iterator[Entry] = islice(self._from(positions.start), len(positions))
-        else:
-            rest = self._picked(positions.tolist())
-        done = 0
-        while entries := _some(rest, size):
-            wanted = positions[done : done + len(entries)]
-            at = np.arange(wanted.start, wanted.stop) if isinstance(wanted, range) else wanted
-            yield Chunk.of(at, entries)
-            done += len(entries)
-        if isinstance(positions, range) and not positions.start and done < len(positions):
-            self._entries = done
+        while len(positions):
+            first = bisect_right(self._starts, positions[0]) - 1
+            for start, window in self._merged(first, eager=len(positions) > _FAR):
+                taken = bisect_left(positions, start + len(window.keys))
+                wanted, positions = as_array(positions[:taken]), positions[taken:]
+                yield from self._split(wanted, window.take(wanted - start), size)
+                if not len(positions) or self._skips_a_window(int(positions[0]), start):
+                    break
+            else:
+                return
+
+    def _skips_a_window(self, position: int, start: int) -> bool:
+        return bisect_right(self._starts, position) > bisect_right(self._starts, start) + 1
+
+    def _split(self, positions: Ints, window: Window, size: int) -> Iterator[Part]:
+        ends, first = window.places["size"].cumsum(dtype=np.int64), 0
+        while first < len(positions):
+            fitting = int(np.searchsorted(ends, ends[first] + _PART_BYTES, "right"))
+            rows = slice(first, first := min(first + size, fitting))
+            yield _LevelDbPart(self.snapshot, positions[rows], window.take(rows))
 
     def entry(self, position: int) -> Entry | None:
-        return next(self._from(position), None)
+        if position >= self._starts[-1] and self.count(position + 1) <= position:
+            return None
+        number = bisect_right(self._starts, position) - 1
+        keys, places, _ = self._window(number)
+        row = position - self._starts[number]
+        return keys[row], self.snapshot.value(places, row)
 
     def get(self, key: bytes) -> bytes | None:
-        found, value = next(self.items(key), (None, None))
-        return value if found == key else None
+        keys, places, _ = self._window(self.snapshot.window_of(key))
+        row = bisect_left(keys, key)
+        return self.snapshot.value(places, row) if row < len(keys) and keys[row] == key else None
 
     def rank(self, key: bytes) -> int:
-        with self._lock:
-            while self._uncounted and not (self._marks and self._marks[-1] >= key):
-                self.count(self._counted + 1)
-        start = max(bisect_right(self._marks, key) - 1, 0) * _MARK_EVERY
-        return start + sum(other < key for other, _ in islice(self._from(start), _MARK_EVERY))
+        number = self.snapshot.window_of(key)
+        while len(self._starts) <= number:
+            self.count(self._starts[-1] + 1)
+        return self._starts[number] + bisect_left(self._window(number).keys, key)
 
     def items(self, start: bytes = b"") -> Iterator[Entry]:
-        return self._iterate(start)
+        first, at_once = self.snapshot.window_of(start), 1
+        for number in range(first, self._windows):
+            # Only the window that is sought is kept: a cursor may go on through all the rest.
+            window = self._window(number) if number == first else self.snapshot.window(number)
+            self.damage.note(*window.damage)
+            row = bisect_left(window.keys, start)
+            while row < len(window.keys):
+                keys, places, _ = window.take(slice(row, row := row + at_once))
+                yield from zip(keys.tolist(), self.snapshot.values(places).tolist(), strict=True)
+                at_once = min(4 * at_once, 1024) if places["size"].sum() < 1 << 20 else at_once
 
     def close(self) -> None:
-        self._close()
+        if self._open:
+            self._open.release()
+        self._open = None
 
 
-def _some(entries: Iterator[Entry], most: int) -> list[Entry]:
-    """Up to `most` entries, or fewer where the values are large."""
-    taken: list[Entry] = []
-    size = 0
-    while size < _CHUNK_BYTES and (step := list(islice(entries, min(64, most - len(taken))))):
-        taken += step
-        size += len(step) * len(step[-1][1])
-    return taken
+class _LevelDbPart(NamedTuple):
+    snapshot: Snapshot
+    positions: Ints
+    window: Window
 
-
-def _reason(error: Exception) -> str:
-    message = error.args[0] if error.args else ""
-    return message.decode(errors="replace") if isinstance(message, bytes) else str(message)
+    def load(self) -> Chunk:
+        keys, places, damage = self.window
+        return Chunk(self.positions, keys, self.snapshot.values(places), damage)

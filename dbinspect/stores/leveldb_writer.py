@@ -4,11 +4,21 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 
-from dbinspect.errors import WriteError
+from dbinspect.errors import MissingExtraError, WriteError
 from dbinspect.spans import Spans
 from dbinspect.stores.base import StoreWriter
-from dbinspect.stores.leveldb_scratch import import_plyvel
+
+
+def import_plyvel(path: Path) -> ModuleType:
+    try:
+        import plyvel
+    except ImportError as error:
+        fix = "Add it with: pip install plyvel (building it needs Debian's libleveldb-dev)"
+        raise MissingExtraError(path, "writing a LevelDB needs plyvel", fix) from error
+    module: ModuleType = plyvel
+    return module
 
 
 class LevelDbWriter(StoreWriter):

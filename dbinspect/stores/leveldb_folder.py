@@ -1,0 +1,141 @@
+"""Which files of a LevelDB's folder hold the store, and what is wrong with them."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from dbinspect.errors import NotAStoreError, StoreChangedError
+from dbinspect.spans import Bytes
+from dbinspect.stores.base import Damage
+from dbinspect.stores.leveldb_batches import LogReader
+from dbinspect.stores.leveldb_coding import IN_LOG, Versions, mapped
+from dbinspect.stores.leveldb_manifest import BYTEWISE, Listed, Manifest, read_manifest
+from dbinspect.stores.liveness import is_locked
+from dbinspect.text import show_key
+
+_TABLE = re.compile(r"([0-9]+)\.(?:ldb|sst)")
+_LOG = re.compile(r"([0-9]+)\.log")
+_MANIFEST = re.compile(r"MANIFEST-([0-9]+)")
+
+
+class Moment(NamedTuple):
+    """A folder as it was once. Its MANIFEST and logs only grow, so their sizes tell the rest."""
+
+    current: str | None  # what CURRENT said
+    sizes: tuple[tuple[str, int], ...]  # the MANIFESTs and logs, by name
+    live: bool  # whether a process had the store open
+
+    @classmethod
+    def of(cls, folder: Path) -> Moment:
+        current = None
+        if (folder / "CURRENT").is_file():
+            current = mapped(folder / "CURRENT")[:100].tobytes().decode(errors="replace").strip()
+        # A MANIFEST is measured before the logs, so that it counts no write that they lack.
+        sizes = tuple(
+            (file.name, file.stat().st_size)
+            for pattern in (_MANIFEST, _LOG)
+            for file in _numbered(folder, pattern).values()
+        )
+        return cls(current, sizes, is_locked(folder / "LOCK"))
+
+    def numbered(self, pattern: re.Pattern[str]) -> dict[int, str]:
+        return {int(match[1]): name for name, _ in self.sizes if (match := pattern.fullmatch(name))}
+
+    def size(self, name: str) -> int:
+        return dict(self.sizes)[name]
+
+
+class TableFile(NamedTuple):
+    file: Path
+    size: int
+    listed: Listed | None
+
+
+class Contents(NamedTuple):
+    tables: dict[int, TableFile]
+    logged: Versions  # the newest write to each key in the logs
+    log_data: Bytes
+    log_sizes: list[int]
+    writes: int | None  # how many the store has ever taken, by its MANIFEST
+    damage: list[Damage]
+
+
+def changed(folder: Path) -> StoreChangedError:
+    cause = "another process is writing to it, and the snapshot being read is gone"
+    return StoreChangedError(folder, cause, "Try again when the writer has finished.")
+
+
+def read_folder(folder: Path, moment: Moment) -> Contents:
+    """The store as of a moment. Where the MANIFEST fails, every table and log is taken."""
+    manifest, damage = _manifest(folder, moment)
+    files = _numbered(folder, _TABLE)
+    tables = {
+        number: TableFile(file, file.stat().st_size, manifest.tables.get(number))
+        for number, file in files.items()
+    }
+    logs = moment.numbered(_LOG)
+    if not damage:
+        damage += _missing(manifest, tables, logs)
+    if not damage:
+        tables = {number: table for number, table in tables.items() if table.listed}
+        logs = {
+            n: name for n, name in logs.items() if n >= manifest.log or n == manifest.previous_log
+        }
+    damage += _cut_short(tables)
+    reader = LogReader(None if damage else manifest.last_sequence)
+    for number, name in sorted(logs.items()):
+        data = mapped(folder / name)[: moment.size(name)]
+        reader.read(name, data, live=moment.live and number == max(logs))
+    logged, log_data = reader.finish(folder)
+    log_sizes = [moment.size(name) for name in logs.values()]
+    writes = None if damage else manifest.last_sequence
+    return Contents(tables, logged, log_data, log_sizes, writes, damage + reader.damage)
+
+
+def _numbered(folder: Path, pattern: re.Pattern[str]) -> dict[int, Path]:
+    # In reverse, so that N.ldb wins over N.sst, as it does in LevelDB.
+    matches = ((pattern.fullmatch(file.name), file) for file in sorted(folder.iterdir())[::-1])
+    found = {int(match[1]): file for match, file in matches if match and file.is_file()}
+    return {number: file for number, file in sorted(found.items()) if number < IN_LOG}
+
+
+def _manifest(folder: Path, moment: Moment) -> tuple[Manifest, list[Damage]]:
+    manifests, name, damage = moment.numbered(_MANIFEST), moment.current, []
+    if name not in manifests.values():
+        if name is None or not _MANIFEST.fullmatch(name):
+            damage.append(Damage(f"CURRENT is {'missing' if name is None else 'garbled'}"))
+        else:
+            damage.append(Damage(f"{name}, which CURRENT names, is missing"))
+        name = manifests[max(manifests)] if manifests else None
+    if name is None:
+        return Manifest(), damage
+    manifest = read_manifest(mapped(folder / name)[: moment.size(name)], live=moment.live)
+    if manifest.comparator != BYTEWISE:
+        cause = f"is a LevelDB with a key order of its own ({show_key(manifest.comparator)})"
+        raise NotAStoreError(folder, cause, "Only the program that wrote it can read it.")
+    if manifest.fault:
+        damage.append(Damage(f"{name} {manifest.fault}"))
+    return manifest, damage
+
+
+def _missing(
+    manifest: Manifest, tables: dict[int, TableFile], logs: dict[int, str]
+) -> list[Damage]:
+    damage = [
+        Damage(f"table {number:06}.ldb is missing", listed.smallest, listed.largest)
+        for number, listed in manifest.tables.items()
+        if number not in tables
+    ]
+    if manifest.log not in logs:
+        damage.append(Damage(f"log {manifest.log:06}.log, with the last writes, is missing"))
+    return damage
+
+
+def _cut_short(tables: dict[int, TableFile]) -> list[Damage]:
+    return [
+        Damage(f"table {file.name} is cut short: {size:,} of {listed.size:,} bytes")
+        for file, size, listed in tables.values()
+        if listed and size < listed.size
+    ]

@@ -1,0 +1,36 @@
+"""Whether a process has a store open, found without taking its lock."""
+
+import os
+import struct
+import sys
+from pathlib import Path
+
+_FLOCK = struct.Struct("hhqqi4x")  # type, whence, start, length, process
+
+# Closing any descriptor of a file drops every lock that this process has on it. The holder may
+# be this very process, so a descriptor of a locked file stays open.
+_kept: dict[tuple[int, int], int] = {}
+
+
+def is_locked(lock_file: Path) -> bool:
+    """Whether any process holds a lock on the file. Only Linux can say without disturbing it."""
+    if sys.platform != "linux" or not lock_file.is_file():
+        return False
+    import fcntl
+
+    try:
+        status = lock_file.stat()
+        identity = status.st_dev, status.st_ino
+        descriptor = _kept.pop(identity, None) or os.open(lock_file, os.O_RDONLY)
+    except OSError:
+        return False
+    try:
+        answer = fcntl.fcntl(descriptor, fcntl.F_OFD_GETLK, _FLOCK.pack(fcntl.F_WRLCK, 0, 0, 0, 0))
+        locked: bool = _FLOCK.unpack(answer)[0] != fcntl.F_UNLCK
+    except OSError:  # a file system without locks
+        locked = False
+    if locked:
+        _kept[identity] = descriptor
+    else:
+        os.close(descriptor)
+    return locked
