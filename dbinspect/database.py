@@ -55,6 +55,7 @@ class Database:
         self.store = store
         self.partial = partial
         self.workers = workers or Workers()
+        store.jobs = self.workers.jobs
         self.selection = Selection()
         self.sample = _first_entries(store)
         self.format: Format = format_named(format) if format else detect(self.sample)
@@ -86,6 +87,12 @@ class Database:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "workers": Workers(self.workers.jobs)}
+
+    def refuse_as_output(self, out: StrPath) -> None:
+        """Raise if writing `out` would replace what is being read, or a file of any store."""
+        target = Path(out).resolve()
+        if target == self.path.resolve() or (target.is_file() and find_store(target)):
+            raise InputError(out, "is part of a database", "Choose another name for the output.")
 
     def _admit(self, *found: Damage) -> None:
         """Note damage, and unless partial results were asked for, refuse to go on after any."""

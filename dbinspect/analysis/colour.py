@@ -17,8 +17,13 @@ class ChannelOrder(NamedTuple):
     def __str__(self) -> str:
         if self.reason is None:
             return self.order.upper()
+        return self.brief.replace(" (", f", {self.reason} (")
+
+    @property
+    def brief(self) -> str:
+        """The guess and its override, without the reason."""
         other = "rgb" if self.order == "bgr" else "bgr"
-        return f"{self.order.upper()} assumed, {self.reason} (--channel-order {other} overrides)"
+        return f"{self.order.upper()} assumed (--channel-order {other} overrides)"
 
 
 def channel_order(db: Database, given: str | None = None) -> ChannelOrder:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from dbinspect.analysis.probe import Probe
 from dbinspect.formats.batch import Batch
 from dbinspect.spans import Array, Ints
+from dbinspect.text import counted, show_key
 
 FIRST_KEYS = 10
 
@@ -28,7 +29,16 @@ class Offence:
     def of(cls, batch: Batch, rows: Sequence[int] | Ints, message: str) -> Offence:
         first = np.asarray(rows[:FIRST_KEYS], np.int64)
         keys = batch.chunk.keys.take(first).tolist()
-        return cls(len(rows), keys, [at for at in batch.indices[first].tolist() if at >= 0], message)
+        return cls(
+            len(rows), keys, [at for at in batch.indices[first].tolist() if at >= 0], message
+        )
+
+    def describe(self, rule: str) -> str:
+        first = f"{'first ' * (self.count > 1)}{show_key(self.keys[0])}"
+        return f"{counted(self.count, 'record')} ({rule}), {first}: {self.message}"
+
+    def to_json(self, rule: str) -> dict[str, Any]:
+        return {"rule": rule, "count": self.count, "keys": self.keys, "message": self.message}
 
     def merge(self, later: Offence) -> None:
         self.count += later.count

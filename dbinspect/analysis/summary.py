@@ -62,10 +62,7 @@ class Summary:
             "box_labels": self._label_rows(dict(sorted(tally.box_labels.items()))),
             "multi_labels": self._label_rows(dict(sorted(tally.multi_labels.items()))),
             **{name: _spread_json(getattr(tally, name)) for name in spreads},
-            "problems": [
-                {"rule": rule, "count": it.count, "keys": it.keys, "message": it.message}
-                for rule, it in self.problems.items()
-            ],
+            "problems": [offence.to_json(rule) for rule, offence in self.problems.items()],
         }
 
     def _label_rows(self, counts: dict[Any, int]) -> list[dict[str, Any]]:

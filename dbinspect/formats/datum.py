@@ -153,7 +153,9 @@ def _parse_datums(batch: Batch) -> Mask:
         if len(rows):
             sound[rows] = True
             everything = len(rows) == len(batch)
-            batch.blocks.append(Block(layout, rows, payloads if everything else payloads.take(rows)))
+            batch.blocks.append(
+                Block(layout, rows, payloads if everything else payloads.take(rows))
+            )
 
     if flags.any():
         add(ENCODED, data, np.flatnonzero(done & (flags == 1) & (data.sizes == held)))

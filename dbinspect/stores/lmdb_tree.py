@@ -14,7 +14,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dbinspect.spans import Ints, Spans
-from dbinspect.stores.base import EVERYTHING, UNNUMBERED, Chunk, Damage, DamageLog, Positions, as_array
+from dbinspect.stores.base import (
+    EVERYTHING,
+    UNNUMBERED,
+    Chunk,
+    Damage,
+    DamageLog,
+    Positions,
+    as_array,
+)
 from dbinspect.stores.lmdb_header import INTEGER_KEYS, REVERSE_KEYS, Tree
 from dbinspect.stores.lmdb_pages import FLOOR, PAGE, UNBOUNDED, PageMap, unbounded
 
@@ -44,7 +52,9 @@ class Leaves(NamedTuple):
 class LmdbTree:
     """Walks one tree; damage to its structure goes to `damage` as it is found."""
 
-    def __init__(self, pages: PageMap, tree: Tree, damage: DamageLog, read: Reader | None = None) -> None:
+    def __init__(
+        self, pages: PageMap, tree: Tree, damage: DamageLog, read: Reader | None = None
+    ) -> None:
         self._read = read
         self.pages = pages
         self.tree = tree
@@ -139,7 +149,9 @@ class LmdbTree:
                 self._check_total()
             else:
                 self._twigs += map(tuple, twigs.tolist())
-                self._starts += (self.leaves(twigs, copy=True).per_twig.cumsum() + self._starts[-1]).tolist()
+                self._starts += (
+                    self.leaves(twigs, copy=True).per_twig.cumsum() + self._starts[-1]
+                ).tolist()
         return min(self._starts[-1], limit)
 
     def _check_total(self) -> None:

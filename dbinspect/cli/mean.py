@@ -1,0 +1,36 @@
+"""Write the mean image, and print each channel's mean as mean_value lines.
+
+OUT is a BlobProto, as compute_image_mean writes, unless it ends in .npy or .png.
+The sums are exact, so the mean does not drift on a large database.
+
+examples:
+  dbinspect mean train_lmdb mean.binaryproto
+  dbinspect mean train_lmdb threes.png --label 3
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from dbinspect.cli import options, output
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("db", metavar="DB", help=options.DB_HELP)
+    parser.add_argument("out", nargs="?", metavar="OUT", help="the file to write (default: none)")
+    options.add_channel_order(parser)
+    options.add_json(parser)
+    options.add_selection(parser)
+    options.add_reading(parser, scheduler=True)
+
+
+def run(args: Namespace) -> int:
+    from dbinspect.analysis.mean import mean
+
+    with options.database(args, args.db) as db:
+        result = mean(db, args.out, channel_order=args.channel_order)
+    if args.json:
+        output.print_json(result.to_json())
+    else:
+        from dbinspect.render.mean import mean_lines
+
+        output.print_lines(mean_lines(result, output.terminal()))
+    return int(bool(result.left_out))
