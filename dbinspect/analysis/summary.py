@@ -99,15 +99,15 @@ class Survey:
         self, db: Database, names: NamesLike = None, order: str | None = None, quick: bool = False
     ) -> Summary:
         """What the probes have seen of `db` so far."""
-        tally, given = self.tally, as_names(names)
+        tally, given, figures = self.tally, as_names(names), db.store.figures()
         from_keys = {} if given else self.folders.result()
         return Summary(
             path=db.path,
             backend=db.store.backend,
-            entries=db.store.entries,
+            entries=None if quick and "entries" not in figures else db.store.entries,
             format=db.format.name,
             format_detected=db.format_detected,
-            store=db.store.figures(),
+            store=figures,
             coverage=Coverage.of(db, tally.records),
             quick=quick,
             shapes=dict(sorted(tally.shapes.items(), key=lambda item: (-item[1], item[0]))),

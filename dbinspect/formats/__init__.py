@@ -21,8 +21,8 @@ FORMATS: dict[str, Format] = {
         DatumFormat(),
         OcrFormat(),
         ImageFormat(),
-        SsdFormat(),
         Caffe2Format(),
+        SsdFormat(),
         BlobFormat(),
         OpaqueFormat(),
     )

@@ -1,0 +1,83 @@
+"""What every command has in common."""
+
+import subprocess
+import sys
+
+import pytest
+
+import dbinspect
+from dbinspect.cli import COMMANDS, options
+from dbinspect.cli.parser import command_parser, parse
+from dbinspect.formats import FORMATS
+from tests.support import SAMPLES
+
+DIGITS = SAMPLES / "digits_lmdb"
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_commands_help_has_examples_that_parse(name):
+    import shlex
+
+    examples = [
+        line for line in command_parser(name).epilog.splitlines() if f"dbinspect {name}" in line
+    ]
+    assert examples
+    for example in examples:
+        words = shlex.split(example[example.index(f"dbinspect {name}") :], comments=True)
+        ends = [at for at, word in enumerate(words) if word in ("|", ">", ">>", "<", "&&")]
+        assert parse(words[1 : min(ends, default=None)]).run
+
+
+def test_the_version(program):
+    assert program("--version").out == f"dbinspect {dbinspect.__version__}\n"
+
+
+def test_a_mistyped_command_gets_a_suggestion(cli):
+    refused = cli("stats", DIGITS)
+    assert refused.code == 2 and "did you mean stat?" in refused.err
+
+
+def test_the_option_names_every_format():
+    assert set(options.RECORD_FORMATS) == set(FORMATS)
+
+
+@pytest.mark.parametrize("name", ["stat", "list", "dump", "show", "mean", "check"])
+def test_a_wrong_path_is_one_clear_error(cli, tmp_path, name):
+    (tmp_path / "notes.txt").write_text("words")
+    for path, cause in (("gone", "no such file"), ("notes.txt", ""), ("", "neither an LMDB nor")):
+        refused = cli(name, tmp_path / path)
+        assert (refused.code, refused.out) == (2, "")
+        assert refused.err.startswith(f"error: {tmp_path / path}") and cause in refused.err
+
+
+@pytest.mark.parametrize("name", ["stat", "list", "dump", "show", "check"])
+def test_piped_output_is_plain(cli, name):
+    assert "\x1b" not in cli(name, DIGITS).out
+
+
+def test_a_reader_that_stops_early_ends_the_command_quietly():
+    command = [sys.executable, "-m", "dbinspect", "dump", DIGITS]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+@pytest.mark.parametrize(
+    ("words", "unused"),
+    [(["--help"], {"numpy"}), (["stat", DIGITS], {"rich", "PIL", "google", "lmdb", "plyvel"})],
+)
+def test_small_jobs_import_only_what_they_use(words, unused):
+    command = [sys.executable, "-X", "importtime", "-m", "dbinspect", *words]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    imported = {line.split("|")[-1].strip() for line in lines}
+    assert "argparse" in imported and not imported & unused
+
+
+def test_bash_completes_commands_and_options(cli):
+    script = cli("completion", "bash").out
+    for typed, expected in ((["sal"], "salvage"), (["stat", "--qu"], "--quick")):
+        function = script.split("complete ")[-1].split("-F ")[1].split()[0]
+        call = f"COMP_WORDS=(dbinspect {' '.join(typed)}); COMP_CWORD={len(typed)}; {function}"
+        run = ["bash", "-c", f'{script}\n{call}; echo "${{COMPREPLY[@]}}"']
+        assert subprocess.run(run, capture_output=True, text=True).stdout.split() == [expected]
