@@ -1,0 +1,31 @@
+"""Print a script that completes commands, options and paths in your shell.
+
+examples:
+  dbinspect completion bash > ~/.local/share/bash-completion/completions/dbinspect
+  dbinspect completion zsh > ~/.zfunc/_dbinspect
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from dbinspect.cli import COMMANDS
+from dbinspect.cli.parser import command_parser
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("shell", choices=("bash", "zsh", "fish", "tcsh"))
+
+
+def run(args: Namespace) -> int:
+    import shtab
+
+    whole = ArgumentParser(prog="dbinspect")
+    whole.add_argument("--version", action="store_true")
+    commands = whole.add_subparsers()
+    for name, job in COMMANDS.items():
+        parser = commands.add_parser(name, help=job, parents=[command_parser(name)], add_help=False)
+        for action in parser._actions:
+            takes_text = action.nargs != 0 and not (action.choices or action.type)
+            if takes_text:
+                vars(action)["complete"] = shtab.FILE
+    print(shtab.complete(whole, args.shell))
+    return 0
