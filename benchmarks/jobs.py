@@ -1,0 +1,180 @@
+"""Each job: our command, the peer's, the ratio that we aim for, and how their outputs must agree."""
+
+import filecmp
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from benchmarks.inputs import Inputs
+from benchmarks.timing import Command, caffe, ours, python
+from tests.support import Datum, read_store
+
+LOOPS = Path(__file__).with_name("loops.py")
+BIG, TRAIN = 1_200_000, 60_000
+JPEG_DIFFERENCE = 1.0  # the mean difference in a pixel that two JPEG libraries may show
+
+BATCHES = """
+import sys, dbinspect
+with dbinspect.open(sys.argv[1]) as db:
+    print(sum(int(b.arrays[:, 0, 14, 14].sum() + b.labels.sum()) + len(b.keys) for b in db.batches(256)))
+"""
+
+
+class Job(NamedTuple):
+    name: str
+    peer_name: str
+    goal: float
+    commands: Callable[[Inputs], tuple[Command, Command]]  # ours, then the peer's
+    agree: Callable[[Path, Path], bool]  # given the folders that they ran in
+
+
+def _mean_image(folder):
+    """The floats that end a BlobProto of one image."""
+    blob = (folder / "out").read_bytes()
+    return np.frombuffer(blob[len(blob) % 4 + 16 :], "<f4")
+
+
+def same_mean(tolerance):
+    return lambda a, b: np.abs(_mean_image(a) - _mean_image(b)).mean() <= tolerance
+
+
+def _printed(folder):
+    return json.loads((folder / "stdout").read_text())
+
+
+def stat_has_the_mean(a, b):
+    return abs(_printed(a)["channels"][0]["mean"] - _mean_image(b).mean()) < 0.5  # Caffe's drifts
+
+
+def same_statistics(a, b):
+    a, b = _printed(a), _printed(b)
+    figures = [[it["channels"][0][name] for name in ("min", "max", "mean", "std")] for it in (a, b)]
+    return a["labels"] == b["labels"] and np.allclose(*figures, rtol=1e-8)
+
+
+def no_errors(a, _):
+    return all(finding["severity"] != "error" for finding in _printed(a)["findings"])
+
+
+def same_findings(a, b):
+    return _printed(a)["findings"] == _printed(b)["findings"]
+
+
+def same_output(a, b):
+    return filecmp.cmp(a / "stdout", b / "stdout", shallow=False)
+
+
+def same_words(a, b):
+    return (a / "stdout").read_bytes().split() == (b / "stdout").read_bytes().split()
+
+
+def same_labels(a, b):
+    mine = re.findall(r" label +varint +(\d+)", (a / "stdout").read_text())
+    return mine == re.findall(r"^label: (\d+)", (b / "stdout").read_text(), re.MULTILINE)
+
+
+def same_records(a, b):
+    return read_store(a / "out") == read_store(b / "out")
+
+
+def same_cifar(a, b):
+    names = ("out/cifar10_train_lmdb", "out/cifar10_test_lmdb")
+    return all(read_store(a / name) == read_store(b / name.removeprefix("out/")) for name in names)
+
+
+def close_records(a, b):
+    a, b = read_store(a / "out"), read_store(b / "out")
+    pixels = [[np.frombuffer(Datum.FromString(v).data, "u1") for v in it.values()] for it in (a, b)]
+    differences = (np.abs(x.astype(int) - y).mean() for x, y in zip(*pixels, strict=True))
+    return a.keys() == b.keys() and max(differences) <= JPEG_DIFFERENCE
+
+
+def same_pictures(a, b):
+    def pictures(folder):
+        for line in (folder / "out/list.txt").read_text().splitlines():
+            name, label = line.rsplit(" ", 1)
+            yield Image.open(folder / "out" / name).tobytes(), label
+
+    return list(pictures(a)) == list(pictures(b))
+
+
+def _ran(a, b):
+    return bool((a / "stdout").read_text())
+
+
+def against_mean(store, *words):
+    backend = "leveldb" if (store / "CURRENT").exists() else "lmdb"
+    peer = caffe("compute_image_mean", f"--backend={backend}", store, "out")
+    return ours(words[0], store, *words[1:]), peer
+
+
+def against_loop(loop, store, *words, more=()):
+    return ours(words[0], store, *more, *words[1:]), python(LOOPS, loop, store, *more)
+
+
+def against_converter(name, *words):
+    return ours("convert", *words, "out"), caffe(name, *words, "out")
+
+
+def big(inputs):
+    return inputs.mnist(BIG, "lmdb")
+
+
+def train(inputs, backend="lmdb"):
+    return inputs.mnist(TRAIN, backend)
+
+
+MEAN, LOOP, NUMPY = "compute_image_mean", "per-record loop", python("-c", "import numpy")
+RESIZE = ("--resize_height=256", "--resize_width=256")
+
+# fmt: off
+JOBS = [
+    Job("mean, 1.2M", MEAN, 2.5, lambda i: against_mean(big(i), "mean", "out"), same_mean(0.5)),
+    Job("stat, 1.2M", MEAN, 2, lambda i: against_mean(big(i), "stat", "--json"), stat_has_the_mean),
+    Job("stat, 1.2M", LOOP, 15, lambda i: against_loop("stat", big(i), "stat", "--json"),
+        same_statistics),
+    Job("check, 1.2M", "our stat", 0.5,
+        lambda i: (ours("check", big(i), "--json"), ours("stat", big(i))), no_errors),
+    Job("mean, JPEG records", MEAN, 3.5, lambda i: against_mean(i.encoded(), "mean", "out"),
+        same_mean(JPEG_DIFFERENCE)),
+    Job("check, JPEG records", MEAN, 3.5, lambda i: against_mean(i.encoded(), "check", "--json"),
+        no_errors),
+    Job("mean, LevelDB", MEAN, 1, lambda i: against_mean(train(i, "leveldb"), "mean", "out"),
+        same_mean(0)),
+    Job("dump, 1.2M", "mdb_dump", 5, lambda i: (ours("dump", big(i)), Command(["mdb_dump", big(i)])),
+        same_output),
+    Job("convert, IDX to LMDB, 1.2M", "convert_mnist_data", 2.3,
+        lambda i: against_converter("convert_mnist_data", *i.idx(BIG)), same_records),
+    Job("convert, IDX to LevelDB, 60,000", "convert_mnist_data", 15,
+        lambda i: against_converter("convert_mnist_data", "--backend=leveldb", *i.idx(TRAIN)),
+        same_records),
+    Job("convert, CIFAR-10", "convert_cifar_data", 2,
+        lambda i: (ours("convert", i.cifar(), "out"), caffe("convert_cifar_data", i.cifar(), ".", "lmdb")),
+        same_cifar),
+    Job("convert, JPEGs to 256x256", "convert_imageset", 2.3,
+        lambda i: against_converter("convert_imageset", *RESIZE, *i.jpeg_list()), close_records),
+    Job("convert --encoded", "convert_imageset", 4,
+        lambda i: against_converter("convert_imageset", "--encoded", *i.jpeg_list()), same_records),
+    Job("export, 60,000 PNGs", LOOP, 2,
+        lambda i: against_loop("export", train(i), "export", more=["out"]), same_pictures),
+    Job("list, 1.2M", LOOP, 6, lambda i: against_loop("listing", big(i), "list"), same_words),
+    Job("verify, 1.2M", LOOP, 6,
+        lambda i: against_loop("verify", big(i), "verify", "--json", more=i.idx(BIG)), same_findings),
+    Job("db.batches(), 1.2M", LOOP, 6,
+        lambda i: (python("-c", BATCHES, big(i)), python(LOOPS, "batches", big(i))), same_output),
+    Job("stat, float_data, 60,000", LOOP, 6,
+        lambda i: against_loop("stat", i.floats(), "stat", "--json"), same_statistics),
+    Job("dump --decode, 60,000", "protobuf's text format", 5,
+        lambda i: against_loop("text_format", train(i), "dump", "--decode"), same_labels),
+    Job("--help", "import numpy", 1, lambda i: (ours("--help"), NUMPY), _ran),
+    Job("stat, 10,000", "import numpy", 1 / 3,
+        lambda i: (ours("stat", i.mnist(10_000, "lmdb")), NUMPY), _ran),
+    Job("stat, 1.2M", "reading the file once", 0,
+        lambda i: (ours("stat", big(i)), Command(["cat", big(i) / "data.mdb"])), _ran),
+]
+# fmt: on
