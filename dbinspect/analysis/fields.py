@@ -37,7 +37,7 @@ _REPEATED_IN_FORKS = {5: REPEATED_LABEL, 7: MULTI_LABEL}
 
 
 def message_parts(data: bytes, message: Message | None) -> tuple[Part, ...]:
-    """Parts that tile `data`. Without a message type they are read as `protoc --decode_raw` does."""
+    """Parts that tile `data`. With no type, it is read as `protoc --decode_raw` does."""
     return _Reader(data).message(0, len(data), message, depth=0)
 
 

@@ -18,6 +18,8 @@ from dbinspect.text import printable
 Size = int | tuple[int, int] | None  # the side of a square to fit in, or a width and a height
 Range = tuple[float, float]
 
+LINE_ART = "line art"  # marks a plot, in its `Image.info`
+
 _FAINT = 40  # bytes below this are all but black: class numbers, or a scale that ends early
 _IGNORED = 255  # the label that segmentation sets give to borders
 _FLAT_SHARE = 0.7  # of neighbouring pixels that are equal, in a mask
@@ -143,15 +145,17 @@ def _fitted(image: Image.Image, size: Size, shrinking: Image.Resampling) -> Imag
 
 def _plot(array: Array, size: Size) -> Image.Image:
     """A line for each channel, over the array's own range."""
-    width, height = (size, max(1, size // 2)) if isinstance(size, int) else size or _PLOT_SIZE
+    width, height = (size, size) if isinstance(size, int) else size or _PLOT_SIZE
+    height = min(height, width // 2 + width % 2)
     series = array.reshape(len(array) if array[0].size > 1 else 1, -1)
     span = finite_range(series)
     image = Image.new("RGB", (width, height), _PLOT_GROUND)
+    image.info[LINE_ART] = True
     draw = ImageDraw.Draw(image)
     margin = height // 16
 
     def rows(values: Array) -> Array:
-        return np.rint(margin + (1 - _shares(values, span)) * (height - 1 - 2 * margin))
+        return (margin + (1 - _shares(values, span)) * (height - 1 - 2 * margin)).round()
 
     if span and span[0] < 0 < span[1]:
         zero = rows(np.zeros(1))[0]

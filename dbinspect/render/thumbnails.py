@@ -9,13 +9,14 @@ import numpy as np
 from PIL.Image import Image
 
 from dbinspect.formats.record import Record
-from dbinspect.render.pictures import picture
+from dbinspect.render.pictures import LINE_ART, picture
 from dbinspect.render.terminal import Terminal, cells, pad
 from dbinspect.spans import Array
 
 PIPED_WIDTH = 100
 _STRIP_LINES = 7
-_SHADES = np.array(list(" ░▒▓█"))
+_SHADES, _HALVES = np.array(list(" ░▒▓█")), np.array(list(" ▀▄█"))
+_INKED = 100  # the grey level from which a pixel of a plot is part of a line
 _CUBE = np.array([0, 95, 135, 175, 215, 255])  # the levels of a 256-colour terminal's cube
 
 
@@ -47,11 +48,18 @@ def side_by_side(blocks: Sequence[Sequence[str]], gap: str) -> list[str]:
 def picture_lines(image: Image, terminal: Terminal) -> list[str]:
     """An RGB picture as a line for every two rows of pixels."""
     if not terminal.colour:
-        grey = np.asarray(image.convert("L"), int)
-        grey = np.vstack([grey, grey[-1:]]) if len(grey) % 2 else grey
-        return ["".join(row) for row in _SHADES[(grey[::2] + grey[1::2]) * len(_SHADES) // 511]]
+        return ["".join(row) for row in _uncoloured(image).tolist()]
     rows = _colour_codes(np.asarray(image, int), terminal)
     return [_half_blocks(*rows[top : top + 2]) for top in range(0, len(rows), 2)]
+
+
+def _uncoloured(image: Image) -> Array:
+    grey = np.asarray(image.convert("L"), int)
+    grey = np.vstack([grey, grey[-1:]]) if len(grey) % 2 else grey
+    upper, lower = grey[::2], grey[1::2]
+    if image.info.get(LINE_ART):
+        return np.take(_HALVES, (upper > _INKED) + 2 * (lower > _INKED))
+    return np.take(_SHADES, (upper + lower) * len(_SHADES) // 511)
 
 
 def _half_blocks(upper: list[str], lower: list[str] | None = None) -> str:
@@ -74,4 +82,5 @@ def _nearest_of_256(pixels: Array) -> Array:
     grey = np.clip(np.rint((pixels.mean(axis=-1) - 8) / 10), 0, 23).astype(int)
     off_cube = np.square(pixels - _CUBE[steps]).sum(axis=-1)
     off_grey = np.square(pixels - (8 + 10 * grey[..., None])).sum(axis=-1)
-    return np.where(off_grey < off_cube, 232 + grey, 16 + steps @ [36, 6, 1])
+    codes: Array = np.where(off_grey < off_cube, 232 + grey, 16 + steps @ [36, 6, 1])
+    return codes

@@ -1,0 +1,47 @@
+"""Explain one message byte by byte: pasted hex, a file such as a mean file, or standard input.
+
+Hex may be spaced, joined, or written 0x08, 0x96 or \\x08\\x96. A file or standard input (-)
+holds either the message itself or its hex.
+
+examples:
+  dbinspect decode --bits 08 96 01
+  dbinspect decode mean.binaryproto
+  mdb_dump train_lmdb | sed -n 9p | dbinspect decode -
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from dbinspect.cli import options, output
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("message", nargs="+", metavar="HEX|FILE|-", help="the message")
+    add("--bits", action="store_true", help="show the arithmetic under each field")
+    add(
+        "--record-format",
+        choices=options.RECORD_FORMATS,
+        metavar="NAME",
+        help=f"{', '.join(options.RECORD_FORMATS)} (default: detected)",
+    )
+    options.add_names(parser)
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> int:
+    from dbinspect.analysis.explain import decode
+    from dbinspect.analysis.pasted import read_message
+    from dbinspect.names import as_names
+    from dbinspect.render.annotated import Annotator
+    from dbinspect.render.bits import LEGEND
+
+    explanation = decode(read_message(args.message), format=args.record_format)
+    if args.json:
+        output.print_json(explanation.to_json())
+    else:
+        terminal = output.terminal()
+        print(Annotator(terminal, args.bits, as_names(args.names)).render(explanation), end="")
+        output.print_lines(terminal.paint(line, "dim") for line in LEGEND if args.bits)
+        if not args.record_format:
+            output.note(f"Read as {explanation.title} (detected; --record-format overrides).")
+    return int(explanation.broken is not None)

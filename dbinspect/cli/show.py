@@ -1,0 +1,45 @@
+"""Thumbnails in the terminal, with key and label.
+
+Without a selection it shows the first screenful. Boxes are drawn, masks get a palette, and 1-D
+records are plotted. In a pipe, shades stand in for colours.
+
+examples:
+  dbinspect show train_lmdb
+  dbinspect show train_lmdb --per-label 4 --names classes.txt
+  dbinspect show train_lmdb --index 7 --channel-order both
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from dbinspect.cli import options, output
+from dbinspect.cli.shortfall import shortfall
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("db", metavar="DB", help=f"{options.DB_HELP}; or a mean file")
+    parser.add_argument(
+        "--size", type=options.positive, metavar="N", help="a thumbnail's width in characters"
+    )
+    options.add_names(parser)
+    options.add_channel_order(parser, both=True)
+    options.add_json(parser, "print what would be shown as one JSON object")
+    options.add_selection(parser)
+    options.add_reading(parser)
+
+
+def run(args: Namespace) -> int:
+    from dbinspect.render.gallery import show
+
+    with options.database(args, args.db) as db:
+        gallery = show(
+            db,
+            names=args.names,
+            channel_order=args.channel_order,
+            size=args.size,
+            terminal=output.terminal(),
+        )
+    if args.json:
+        output.print_json(gallery.to_json())
+    else:
+        output.print_lines(gallery.lines())
+    return shortfall(db.path, gallery.unreadable, "could not be drawn")

@@ -1,0 +1,168 @@
+"""The annotated dump: a line for each field, with its offset, bytes, wire type and value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+from dbinspect.analysis.explain import Explanation
+from dbinspect.analysis.fields import WIRE_TYPES
+from dbinspect.analysis.parts import FAULT, ODD, Part, quoted
+from dbinspect.formats.schema import GROUP_END, GROUP_START, VARINT
+from dbinspect.render import bits
+from dbinspect.render.terminal import Terminal, cells, pad
+from dbinspect.text import counted, printable, show_key
+
+_TONES = {"": "dim", ODD: "yellow", FAULT: "bold red"}
+_LEAST_WIDTHS = (8, 11, 10, 0)
+_LEAST_STEP_WIDTHS = (5, 21)
+_CLASS_FIELDS = ("label", "group_label")
+
+
+class Row(NamedTuple):
+    offset: int | str
+    raw: str
+    field: str = ""
+    wire_type: str = ""
+    value: str = ""
+    steps: tuple[bits.Step, ...] = ()
+
+
+class Widths(NamedTuple):
+    """Of the columns before the last, which needs none."""
+
+    offset: int
+    raw: int
+    field: int
+    wire_type: int
+
+    @classmethod
+    def of(cls, rows: list[Row]) -> Widths:
+        columns = zip(*((f"  {row.offset}", *row[1:4]) for row in rows), strict=True)
+        fitted = zip(columns, _LEAST_WIDTHS, strict=True)
+        return cls(*(max(least, *map(cells, column)) for column, least in fitted))
+
+
+def preview(payload: bytes, leading: int = 2) -> str:
+    """Bytes in hex, with the middle of many left out."""
+    if len(payload) <= leading + 2:
+        return payload.hex(" ")
+    return f"{payload[:leading].hex(' ')} .. {payload[-1]:02x}"
+
+
+@dataclass(frozen=True)
+class Annotator:
+    """Renders explanations. Tags, lengths and values each have a colour of their own."""
+
+    terminal: Terminal = field(default_factory=Terminal)
+    with_bits: bool = False
+    names: Mapping[int, str] = field(default_factory=dict)
+
+    def render(self, explanation: Explanation) -> str:
+        """The lines for one value, and a blank one after them."""
+        rows = self.table(explanation)
+        widths, key = Widths.of(rows), explanation.key
+        return "".join(
+            [
+                self.heading(explanation, str(explanation.index), show_key(key or b"")),
+                *(self.line(row, widths) for row in rows if explanation.fields),
+                self.footing(explanation),
+            ]
+        )
+
+    def heading(self, explanation: Explanation, index: str, key: str) -> str:
+        paint = self.terminal.paint
+        words = [counted(explanation.size, "byte"), explanation.title]
+        if explanation.key is not None:
+            words[:0] = paint(f"record {index}", "bold"), f"key {paint(key, 'bold')}"
+        return "   ".join(words) + "\n"
+
+    def footing(self, explanation: Explanation) -> str:
+        paint, lines = self.terminal.paint, []
+        if explanation.text is not None:
+            lines.append(f"  its label entry reads {paint(quoted(explanation.text), 'bold')}\n")
+        if explanation.problem:
+            lines.append(f"  {paint(printable(explanation.problem), _TONES[FAULT])}\n")
+        return "".join(lines) + "\n"
+
+    def table(self, explanation: Explanation) -> list[Row]:
+        """The column titles, and the rows of every part."""
+        protobuf = any(part.tag for part in explanation.fields)
+        titles = ("field", "wire type", "value") if protobuf else ("part", "", "size")
+        offset, *others = (self.terminal.paint(it, "dim") for it in ("offset", "bytes", *titles))
+        return [Row(offset, *others, ()), *self.rows(explanation.fields)]  # type: ignore[call-arg, arg-type]
+
+    def line(self, row: Row, widths: Widths) -> str:
+        offset = pad(self.terminal.paint(str(row.offset), "dim"), widths.offset, right=True)
+        middle = (
+            pad(cell, width) for cell, width in zip(row[1:4], widths[1:], strict=True) if width
+        )
+        line = f"{offset}  {'  '.join(middle)}  {row.value}".rstrip()
+        return "\n".join([line, *_step_lines(row.steps, widths.offset + 2)]) + "\n"
+
+    def rows(self, parts: Iterable[Part], depth: int = 0) -> Iterator[Row]:
+        for part in parts:
+            if part.run:
+                yield from self._run(part, depth)
+            elif not part.tag:
+                name, value = self._field(part, depth), f"{part.text}  {self._note(part)}"
+                yield Row(part.offset, preview(part.payload, 6), name, "", value)
+            elif part.length or part.broken or part.wire_type in (GROUP_START, GROUP_END):
+                yield from self._container(part, depth)
+            else:
+                yield self._number(part, depth)
+
+    def _number(self, part: Part, depth: int) -> Row:
+        paint = self.terminal.paint
+        named = part.name in _CLASS_FIELDS and part.wire_type == VARINT
+        name = printable(self.names.get(part.value, "")) if named else ""
+        value = "  ".join(filter(None, [paint(part.text, bits.VALUE), name, self._note(part)]))
+        return self._head(part, depth, paint(part.payload.hex(" "), bits.VALUE), value)
+
+    def _container(self, part: Part, depth: int) -> Iterator[Row]:
+        """A tag and perhaps a length; then the fields, or the bytes, that follow them."""
+        paint = self.terminal.paint
+        length = paint(part.length.hex(" "), bits.LENGTH)
+        size = paint(part.text, bits.LENGTH) if part.length else ""
+        if part.fields or not part.payload:
+            yield self._head(part, depth, length, f"{size}  {self._note(part)}".lstrip())
+            yield from self.rows(part.fields, depth + 1)
+        else:
+            yield self._head(part, depth, length, size)
+            yield Row(part.start, preview(part.payload), self._guides(depth), "", self._note(part))
+
+    def _run(self, part: Part, depth: int) -> Iterator[Row]:
+        """The first two fields of a run, and a row for all the others."""
+        *shown, following = islice(part.unfolded(), 3)
+        yield from self.rows(shown, depth)
+        rest = (part.tag + part.payload)[following.offset - part.offset :]
+        more = f"{self._guides(depth)}  {len(part.value) - len(shown):,} more"
+        yield Row(following.offset, preview(rest), more, "", self._note(part))
+
+    def _head(self, part: Part, depth: int, after_tag: str, value: str) -> Row:
+        paint = self.terminal.paint
+        raw = f"{paint(part.tag.hex(' '), bits.TAG)} {after_tag}".rstrip()
+        wire_type = paint(WIRE_TYPES[part.wire_type or 0], bits.WIRE_TYPE)
+        steps = tuple(bits.steps(part, self.terminal)) if self.with_bits else ()
+        return Row(part.offset, raw, self._field(part, depth), wire_type, value, steps)
+
+    def _field(self, part: Part, depth: int) -> str:
+        paint = self.terminal.paint
+        number = f"{paint(str(part.number), bits.TAG)} " if part.tag else ""
+        return f"{self._guides(depth)}{number}{paint(part.name, 'bold') if part.name else '?'}"
+
+    def _guides(self, depth: int) -> str:
+        return self.terminal.paint("│ " * depth, "dim")
+
+    def _note(self, part: Part) -> str:
+        note = f"breaks here: {part.note}" if part.broken and not part.fields else part.note
+        return self.terminal.paint(note, _TONES[part.tone])
+
+
+def _step_lines(steps: tuple[bits.Step, ...], indent: int) -> Iterator[str]:
+    raw_width = max([_LEAST_STEP_WIDTHS[0], *(cells(step.raw) for step in steps)])
+    for raw, digits, meaning in steps:
+        working = f"{pad(raw, raw_width)}  {pad(digits, _LEAST_STEP_WIDTHS[1])}  {meaning}"
+        yield " " * indent + working.rstrip()
