@@ -105,7 +105,7 @@ class Inputs:
         path.mkdir()
         rng = np.random.default_rng(0)
         for number in range(2000):
-            photo(rng).save(path / f"{number}.jpg", quality=88)
+            photo(rng).save(path / f"{number}.jpg", quality=93)
         (path / "list.txt").write_text("".join(f"{n}.jpg {n % 10}\n" for n in range(2000)))
 
     def jpeg_list(self):

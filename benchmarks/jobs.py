@@ -1,4 +1,4 @@
-"""Each job: our command, the peer's, the ratio that we aim for, and how their outputs must agree."""
+"""Each job: our command, the peer's, the ratio that we aim for, and how the outputs agree."""
 
 import filecmp
 import json
@@ -21,7 +21,10 @@ JPEG_DIFFERENCE = 1.0  # the mean difference in a pixel that two JPEG libraries 
 BATCHES = """
 import sys, dbinspect
 with dbinspect.open(sys.argv[1]) as db:
-    print(sum(int(b.arrays[:, 0, 14, 14].sum() + b.labels.sum()) + len(b.keys) for b in db.batches(256)))
+    total = 0
+    for batch in db.batches(256):
+        total += int(batch.arrays[:, 0, 14, 14].sum() + batch.labels.sum()) + len(batch.keys)
+print(total)
 """
 
 
@@ -146,16 +149,16 @@ JOBS = [
         no_errors),
     Job("mean, LevelDB", MEAN, 1, lambda i: against_mean(train(i, "leveldb"), "mean", "out"),
         same_mean(0)),
-    Job("dump, 1.2M", "mdb_dump", 5, lambda i: (ours("dump", big(i)), Command(["mdb_dump", big(i)])),
-        same_output),
+    Job("dump, 1.2M", "mdb_dump", 5,
+        lambda i: (ours("dump", big(i)), Command(["mdb_dump", big(i)])), same_output),
     Job("convert, IDX to LMDB, 1.2M", "convert_mnist_data", 2.3,
         lambda i: against_converter("convert_mnist_data", *i.idx(BIG)), same_records),
     Job("convert, IDX to LevelDB, 60,000", "convert_mnist_data", 15,
         lambda i: against_converter("convert_mnist_data", "--backend=leveldb", *i.idx(TRAIN)),
         same_records),
     Job("convert, CIFAR-10", "convert_cifar_data", 2,
-        lambda i: (ours("convert", i.cifar(), "out"), caffe("convert_cifar_data", i.cifar(), ".", "lmdb")),
-        same_cifar),
+        lambda i: (ours("convert", i.cifar(), "out"),
+                   caffe("convert_cifar_data", i.cifar(), ".", "lmdb")), same_cifar),
     Job("convert, JPEGs to 256x256", "convert_imageset", 2.3,
         lambda i: against_converter("convert_imageset", *RESIZE, *i.jpeg_list()), close_records),
     Job("convert --encoded", "convert_imageset", 4,
@@ -164,7 +167,8 @@ JOBS = [
         lambda i: against_loop("export", train(i), "export", more=["out"]), same_pictures),
     Job("list, 1.2M", LOOP, 6, lambda i: against_loop("listing", big(i), "list"), same_words),
     Job("verify, 1.2M", LOOP, 6,
-        lambda i: against_loop("verify", big(i), "verify", "--json", more=i.idx(BIG)), same_findings),
+        lambda i: against_loop("verify", big(i), "verify", "--json", more=i.idx(BIG)),
+        same_findings),
     Job("db.batches(), 1.2M", LOOP, 6,
         lambda i: (python("-c", BATCHES, big(i)), python(LOOPS, "batches", big(i))), same_output),
     Job("stat, float_data, 60,000", LOOP, 6,

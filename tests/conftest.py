@@ -31,11 +31,22 @@ CORPUS = Path(os.environ.get("DBINSPECT_CORPUS", ROOT.parent / "shared" / "corpu
 CAFFE = Path(os.environ.get("CAFFE_PREFIX", Path.home() / ".cache/dbinspect/caffe")) / "bin"
 
 
+# "none" runs as if no oracle were installed. "all", which CI sets, makes a skipped test fail.
+ORACLES = os.environ.get("DBINSPECT_ORACLES")
+
+
 def need(present, what):
-    """Skip without an oracle; in CI, which installs them all, fail."""
-    if not present or os.environ.get("DBINSPECT_ORACLES") == "none":
-        stop = pytest.fail if os.environ.get("DBINSPECT_ORACLES") == "all" else pytest.skip
-        stop(f"needs {what}")
+    if not present or ORACLES == "none":
+        pytest.skip(f"needs {what}")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    # The corpus is other people's data, which no script of ours can install.
+    if report.skipped and ORACLES == "all" and "corpus" not in str(report.longrepr[-1]):
+        report.outcome, report.longrepr = "failed", f"{report.longrepr[-1]} (CI allows no skips)"
+    return report
 
 
 class Outcome(NamedTuple):
@@ -121,8 +132,7 @@ def caffe():
 @pytest.fixture(scope="session")
 def corpus():
     """The folder of real stores that other people made, with their `truth.json`."""
-    if not CORPUS.is_dir() or os.environ.get("DBINSPECT_ORACLES") == "none":
-        pytest.skip("needs the corpus of real stores: set DBINSPECT_CORPUS")
+    need(CORPUS.is_dir(), "the corpus of real stores: set DBINSPECT_CORPUS")
     return CORPUS
 
 

@@ -72,7 +72,7 @@ def test_an_unreadable_record_raises_when_its_array_is_wanted(tmp_path):
         write_store(tmp_path / "db", [datum(IMAGES[0]), datum(IMAGES[0])[:-1]])
     ) as db:
         for wanted in (lambda: db[1].array, lambda: next(db.batches()).arrays):
-            with pytest.raises(dbinspect.RecordError, match="record 00000001: .*breaks at byte 6"):
+            with pytest.raises(dbinspect.RecordError, match=r"record 00000001: .*breaks at byte 6"):
                 wanted()
 
 

@@ -1,5 +1,6 @@
 """What every command has in common."""
 
+import shlex
 import subprocess
 import sys
 
@@ -16,8 +17,6 @@ DIGITS = SAMPLES / "digits_lmdb"
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_commands_help_has_examples_that_parse(name):
-    import shlex
-
     examples = [
         line for line in command_parser(name).epilog.splitlines() if f"dbinspect {name}" in line
     ]

@@ -1,4 +1,4 @@
-"""Real stores that other people made, against their figures as the plain libraries measured them."""
+"""Real stores that other people made, against what the plain libraries measured."""
 
 import hashlib
 import json

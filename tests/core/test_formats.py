@@ -28,6 +28,9 @@ from tests.support import (
 PIXELS = noise(3, 4, 5)
 RGB = np.ascontiguousarray(PIXELS[::-1].transpose(1, 2, 0))
 PNG = image_file(RGB)
+INTERLEAVED = PIXELS.transpose(1, 2, 0).tobytes()
+FLOATS, DOUBLES = PIXELS.astype("<f4").tobytes(), PIXELS.astype("<f8").tobytes()
+TWO_FLOATS = struct.pack("<2f", 0.5, 0.1)
 
 
 def only_record(tmp_path, value):
@@ -113,16 +116,16 @@ def test_no_value_makes_a_format_raise(name, value):
         (datum(PIXELS, 2, data=PNG, encoded=True), "datum", 2),
         (field(1, datum(PIXELS, 4)), "ssd", 4),
         (ssd_value(encoded_datum(PNG, -1), [(2, 0, 0, 1, 1)]), "ssd", -1),
-        (tensor([4, 5, 3], 3, 5, PIXELS.transpose(1, 2, 0).tobytes()) + tensor([], 2, 4, b"\x07"), "caffe2", 7),
-        (tensor([3, 4, 5], 1, 3, PIXELS.astype("<f4").tobytes()), "caffe2", None),
+        (tensor([4, 5, 3], 3, 5, INTERLEAVED) + tensor([], 2, 4, b"\x07"), "caffe2", 7),
+        (tensor([3, 4, 5], 1, 3, FLOATS), "caffe2", None),
         (tensor([3, 4, 5], 6, 4, b"".join(map(varint, PIXELS.ravel().tolist()))), "caffe2", None),
-        (tensor([], 4, 6, PNG) + tensor([2], 1, 3, struct.pack("<2f", 0.5, 0.1)), "caffe2", (0.5, 0.1)),
-        (b"\x08\x01\x10\x03\x18\x04\x20\x05" + field(5, PIXELS.astype("<f4").tobytes()), "blob", None),
-        (field(7, field(1, b"\x03\x04\x05")) + field(8, PIXELS.astype("<f8").tobytes()), "blob", None),
+        (tensor([], 4, 6, PNG) + tensor([2], 1, 3, TWO_FLOATS), "caffe2", (0.5, 0.1)),
+        (b"\x08\x01\x10\x03\x18\x04\x20\x05" + field(5, FLOATS), "blob", None),
+        (field(7, field(1, b"\x03\x04\x05")) + field(8, DOUBLES), "blob", None),
         (PNG, "image", None),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
-)  # fmt: skip
+)
 def test_one_picture_in_every_format(tmp_path, value, name, label):
     detected, record = only_record(tmp_path, value)
     assert (detected, record.label, record.shape) == (name, label, (3, 4, 5))
