@@ -80,7 +80,7 @@ def _store(summary: Summary) -> list[str]:
     if summary.backend == "leveldb":
         tables = f"{counted(figures['tables'], 'table')} of {show_size(figures['table_bytes'])}"
         return [f"{tables}, {counted(figures['logs'], 'log')} of {show_size(figures['log_bytes'])}"]
-    if summary.backend != "lmdb":
+    if "depth" not in figures:  # a mean file, or an LMDB without its meta pages
         return []
     kinds = ("branch", "leaf", "overflow")
     pages = ", ".join(f"{figures[f'{kind}_pages']:,} {kind}" for kind in kinds)

@@ -20,6 +20,7 @@ __all__ = [
     "Transaction",
     "create_store",
     "edit_store",
+    "examine",
     "open_store",
 ]
 
@@ -31,7 +32,7 @@ class _Backend(NamedTuple):
 
 # Named, not imported, so that a command loads only the backend that it meets.
 BACKENDS = {
-    "lmdb": _Backend("lmdb_store:LmdbStore", "lmdb_writer:LmdbWriter"),
+    "lmdb": _Backend("lmdb_opening:open_lmdb", "lmdb_writer:LmdbWriter"),
     "leveldb": _Backend("leveldb_store:LevelDbStore", "leveldb_writer:LevelDbWriter"),
 }
 
@@ -44,6 +45,12 @@ def open_store(path: StrPath, subdb: str | bytes | None = None) -> Store:
     reader = resolve_name(f"{__name__}.{BACKENDS[backend].reader}")
     store: Store = reader(found) if subdb is None else reader(found, subdb)
     return store
+
+
+def examine(store: Store) -> None:
+    """Read a store through, so that its `damage` is complete."""
+    for chunk in store.chunks(size=1 << 14):
+        store.damage.note(*chunk.damage)
 
 
 @contextmanager
@@ -59,8 +66,7 @@ def create_store(path: StrPath, backend: str = "lmdb") -> Iterator[StoreWriter]:
 def edit_store(path: StrPath) -> Iterator[StoreWriter]:
     """Open an existing store to write. Each transaction is all or nothing."""
     with open_store(path) as store:  # the C libraries must not meet a damaged file
-        for chunk in store.chunks():
-            store.damage.note(*chunk.damage)
+        examine(store)
         if store.damage:
             raise store.damage[0].error(store.path)
     with _writing(store.backend, store.path, store.path, new=False) as writer:

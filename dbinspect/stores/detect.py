@@ -10,6 +10,7 @@ from dbinspect.text import StrPath, command
 
 _LEVELDB_FILE = re.compile(r"CURRENT|LOCK|LOG(\.old)?|MANIFEST-\d+|\d{6,}\.(log|ldb|sst)")
 _LEVELDB_DATA = re.compile(r"CURRENT|MANIFEST-\d+|\d{6,}\.(ldb|sst)")
+_LEVELDB_LOG = re.compile(r"0\d{5}\.log")
 
 _UNPACK = "Unpack it, and give the folder inside."
 _IMPOSTORS = (
@@ -52,7 +53,7 @@ def find_store(given: StrPath) -> Location | None:
     if path.is_dir():
         if (path / "data.mdb").is_file():
             return Location("lmdb", path) if _is_lmdb(path / "data.mdb") else None
-        if any(_LEVELDB_DATA.fullmatch(file.name) for file in path.iterdir()):
+        if _is_leveldb([file.name for file in path.iterdir()]):
             return Location("leveldb", path)
     elif path.is_file():
         if path.name in ("data.mdb", "lock.mdb") or _LEVELDB_FILE.fullmatch(path.name):
@@ -84,13 +85,30 @@ def locate(given: StrPath) -> Location:
     return find_store(given) or _refuse(Path(given))
 
 
+def data_file(lmdb: Path) -> Path:
+    return (lmdb / "data.mdb" if lmdb.is_dir() else lmdb).absolute()
+
+
 def _is_lmdb(file: Path) -> bool:
-    head = _head(file)
-    # Under its own name, a file that is nothing else is an LMDB, if a damaged one.
-    return bool(read_headers(head) or (file.name == "data.mdb" and head and not _impostor(head)))
+    head = head_of(file)
+    # Under such a name, a file that is nothing else is an LMDB, if a damaged one.
+    named = file.suffix in (".mdb", ".lmdb")
+    return bool(read_headers(head) or (named and head and not _impostor(head)))
 
 
-def _head(file: Path) -> bytes:
+def _is_leveldb(names: list[str]) -> bool:
+    if _is_rocksdb(names):
+        return False
+    # A log alone can be all that is left, but other programs have numbered logs too.
+    only_logs = all(map(_LEVELDB_FILE.fullmatch, names)) and any(map(_LEVELDB_LOG.fullmatch, names))
+    return only_logs or any(map(_LEVELDB_DATA.fullmatch, names))
+
+
+def _is_rocksdb(names: list[str]) -> bool:
+    return "CURRENT" in names and "IDENTITY" in names
+
+
+def head_of(file: Path) -> bytes:
     with file.open("rb") as opened:
         return opened.read(HEAD_BYTES)
 
@@ -110,11 +128,13 @@ def _refuse(path: Path) -> Location:
         cause = "is not a store itself, but holds " + ("one" if len(inside) == 1 else "several")
         raise NotAStoreError(path, cause, f"Give {inside[0]}, or list all: {command('stat', path)}")
     for file in [path / "data.mdb"] if path / "data.mdb" in files else files[:20]:
-        if file.is_file() and (found := _impostor(_head(file))):
+        if file.is_file() and (found := _impostor(head_of(file))):
             raise NotAStoreError(file, f"is {found[0]}", found[1])
     if path / "data.mdb" in files:
         cause = "is empty" if (path / "data.mdb").is_file() else "is not a readable file"
         raise NotAStoreError(path / "data.mdb", cause, "Copy or convert the data again.")
+    if _is_rocksdb([file.name for file in files]):
+        raise NotAStoreError(path, "is a RocksDB, not a LevelDB", "Read it with RocksDB's ldb.")
     if path / "lock.mdb" in files:
         fix = "lock.mdb holds no records. Copy data.mdb from where this folder came from."
         raise NotAStoreError(path, "has a lock.mdb but no data.mdb", fix)

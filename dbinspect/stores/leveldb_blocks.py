@@ -28,7 +28,11 @@ class Entries(NamedTuple):
 
 def words(data: Bytes, offsets: Ints) -> Ints:
     """The 32-bit number at each offset."""
-    return gather(data, offsets, 4).view("<u4").ravel().astype(np.int64)
+    return _words_of(data)[offsets].astype(np.int64)
+
+
+def _words_of(data: Bytes) -> Array:
+    return np.ndarray(max(len(data) - 3, 0), "<u4", data, strides=(1,))
 
 
 def intact(blocks: Spans) -> Mask:
@@ -65,25 +69,31 @@ def expanded(blocks: Spans) -> Spans:
     return contents
 
 
-def entries(contents: Spans, file: Path) -> Entries:
-    """The entries of blocks that lie in order in one buffer."""
+def entries(contents: Spans, file: Path, *, repeats: bool = False) -> Entries:
+    """The entries of blocks that lie in order in one buffer; without `repeats`, one a key."""
     data = contents.buffer
     steps = _walk(data, *_restarts(contents))
     if not steps:
         return Entries(Spans.of([]), np.empty(0, np.uint64), Spans.of([]))
-    shared, starts, values, value_sizes = np.concatenate([step.fields for step in steps], axis=1)
+    columns = zip(*(step.fields for step in steps), strict=True)
+    shared, starts, values, value_sizes = map(np.concatenate, columns)
     sizes = shared + values - starts
-    if sizes.min() < TAG_BYTES or (shared > starts).any():
+    if sizes.min() < TAG_BYTES or (shared > starts).any() or steps[0].fields[0].any():
         raise Malformed
     refuse_long_keys(file, sizes - TAG_BYTES)
     # Read from before its start, each key's own bytes land in their columns.
     width, lined_up = int(sizes.max()), starts - shared
     matrix = Spans(data, lined_up, np.minimum(width, len(data) - lined_up)).matrix(width)
-    _inherit(matrix, np.arange(width, dtype=np.int16) < shared.astype(np.int16)[:, None], steps)
-    order = starts.argsort(kind="stable")
-    keys = Spans.of_rows(matrix, sizes - TAG_BYTES).take(order)
+    before = _inherit(matrix, shared, steps)
+    # The writes to one key stand together, the newest first. Sizes alone show most of the rest.
+    repeated = (shared >= sizes - TAG_BYTES) & (sizes == sizes[before]) & (shared > 0)
+    rows = np.flatnonzero(repeats | ~repeated)
+    rows = rows[starts[rows].argsort(kind="stable")]
+    keys = Spans(matrix.ravel(), rows * width, sizes[rows] - TAG_BYTES)
+    newest = np.append(True, repeats | keys.rising())
+    rows, keys = rows[newest], keys.take(newest)
     tags = gather(keys.buffer, keys.offsets + keys.sizes, TAG_BYTES).view("<u8").ravel()
-    return Entries(keys, tags, Spans(data, values[order], value_sizes[order]))
+    return Entries(keys, tags, Spans(data, values[rows], value_sizes[rows]))
 
 
 def _restarts(contents: Spans) -> tuple[Ints, Ints]:
@@ -109,28 +119,45 @@ class _Step(NamedTuple):
     """One entry from each run that has one left."""
 
     going_on: Ints  # which of the runs of the step before these are
-    fields: Ints  # rows: bytes shared with the key before, key offset, value offset, value size
+    # The bytes shared with the key before, the offsets of the key and the value, the value's size.
+    fields: tuple[Ints, Ints, Ints, Ints]
 
 
 def _walk(data: Bytes, at: Ints, stops: Ints) -> list[_Step]:
-    steps = []
+    steps, heads = [], _words_of(data)
     while len(going_on := (at < stops).nonzero()[0]):
         at, stops = at[going_on], stops[going_on]
-        shared, at = varints(data, at)
-        own, at = varints(data, at)
-        size, key = varints(data, at)
+        shared, own, size, key = _sizes(data, heads[at].astype(np.int64), at)
         value = key + own
-        steps.append(_Step(going_on, np.array([shared, key, value, size])))
+        steps.append(_Step(going_on, (shared, key, value, size)))
         at = value + size
         if np.count_nonzero(at > stops):
             raise Malformed
     return steps
 
 
-def _inherit(matrix: Bytes, shared: Mask, steps: list[_Step]) -> None:
-    """Fill in the bytes that each key shares with the one before it."""
-    before = slice(0, len(steps[0].going_on))
+def _sizes(data: Bytes, heads: Ints, at: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+    """The three varints that start each entry, and the offset after them.
+
+    Most often they lie within `heads`, the first four bytes: keys are short, values under 16 kB.
+    """
+    wide = heads >> 23 & 1
+    high = (heads >> 24) * wide
+    if not np.count_nonzero((heads | high) & 0x8080):
+        return heads & 127, heads >> 8 & 127, heads >> 16 & 127 | high << 7, at + 3 + wide
+    shared, at = varints(data, at)
+    own, at = varints(data, at)
+    return shared, own, *varints(data, at)
+
+
+def _inherit(matrix: Bytes, shared: Ints, steps: list[_Step]) -> Ints:
+    """Fill in the bytes that each key shares with the one before it, and give that one's row."""
+    inherited = np.tri(shared.max() + 1, matrix.shape[1], -1, bool).take(shared, axis=0)
+    before = np.zeros(len(shared), np.int64)
+    last = slice(0, len(steps[0].going_on))
     for step in steps[1:]:
-        rows = slice(before.stop, before.stop + len(step.going_on))
-        np.putmask(matrix[rows], shared[rows], matrix[before].take(step.going_on, axis=0))
-        before = rows
+        rows = slice(last.stop, last.stop + len(step.going_on))
+        before[rows] = last.start + step.going_on
+        np.putmask(matrix[rows], inherited[rows], matrix.take(before[rows], axis=0))
+        last = rows
+    return before

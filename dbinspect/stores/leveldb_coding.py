@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import mmap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -26,14 +25,6 @@ DELETION, PUT = 0, 1
 
 class Malformed(Exception):
     """Bytes that LevelDB would not have written."""
-
-
-def mapped(file: Path) -> Bytes:
-    """A file's bytes. They stay readable if a writer deletes it."""
-    with file.open("rb") as opened:
-        size = opened.seek(0, 2)
-        data = mmap.mmap(opened.fileno(), size, access=mmap.ACCESS_READ) if size else b""
-    return np.frombuffer(data, np.uint8)
 
 
 def masked(crc: Number) -> Number:

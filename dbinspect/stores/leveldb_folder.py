@@ -10,7 +10,8 @@ from dbinspect.errors import NotAStoreError, StoreChangedError
 from dbinspect.spans import Bytes
 from dbinspect.stores.base import Damage
 from dbinspect.stores.leveldb_batches import LogReader
-from dbinspect.stores.leveldb_coding import IN_LOG, Versions, mapped
+from dbinspect.stores.leveldb_coding import IN_LOG, Versions
+from dbinspect.stores.mapping import mapped
 from dbinspect.stores.leveldb_manifest import BYTEWISE, Listed, Manifest, read_manifest
 from dbinspect.stores.liveness import is_locked
 from dbinspect.text import show_key

@@ -21,8 +21,8 @@ from dbinspect.stores.leveldb_folder import Moment, changed, read_folder
 from dbinspect.stores.leveldb_table import Table
 
 # A window should hold enough writes to keep numpy busy, and few enough to stay small.
-_WINDOW_WRITES, _LEAST_BYTES, _MOST_BYTES = 1 << 16, 2 << 20, 64 << 20
-_FIRST_BYTES = 256 << 10  # every command starts with a look at the first records
+_WINDOW_WRITES, _LEAST_BYTES, _MOST_BYTES = 1 << 17, 2 << 20, 128 << 20
+_LANDMARKS = 32  # to a window
 _OPEN_TABLES = 128  # each takes a file descriptor
 _CACHED_WINDOWS = 1 << 10  # random access keeps the keys of the windows that it has merged
 _ATTEMPTS = 20
@@ -96,24 +96,26 @@ class Snapshot:
         total = sum(table.size for table in self.contents.tables.values())
         wanted = _WINDOW_WRITES * total // self.contents.writes if self.contents.writes else 0
         size = min(max(wanted, _LEAST_BYTES), _MOST_BYTES)
-        starts, room = [b""], _FIRST_BYTES
-        for key, weight in sorted(self._landmarks(size // 8)):
-            if room <= 0 and key > starts[-1]:
-                starts.append(key)
-                room = size
+        spacing = size // _LANDMARKS
+        starts, room = [b""], spacing  # a small first one: every command starts with a look at it
+        for key, weight in sorted(self._landmarks(spacing)):
             room -= weight
+            if room <= 0 and key >= starts[-1]:
+                starts.append(key + b"\0")
+                room = size
         return starts
 
     def _landmarks(self, spacing: int) -> Iterator[tuple[bytes, int]]:
-        """Keys, each with about the number of bytes that follow it up to its file's next."""
+        """Keys, each with about the number of bytes that lead up to it from its file's last."""
         for number, (_, size, listed) in self.contents.tables.items():
-            if listed:
-                yield listed.smallest, min(size, spacing)
-            if not listed or size > spacing:
+            if listed and size <= 2 * spacing:
+                yield listed.largest, size
+            else:
                 limits = self._table(number).index.limits
                 step = max(1, len(limits) * spacing // (size + 1))
                 yield from ((key, spacing) for key in limits.take(slice(step - 1, None, step)))
-        logged = self.contents.logged.keys.take(slice(None, None, _WINDOW_WRITES // 8))
+        step = _WINDOW_WRITES // _LANDMARKS
+        logged = self.contents.logged.keys.take(slice(step, None, step))
         yield from ((key, spacing) for key in logged)
 
     def window_of(self, key: bytes) -> int:

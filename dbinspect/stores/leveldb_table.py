@@ -28,12 +28,12 @@ from dbinspect.stores.leveldb_coding import (
     PLACE,
     Malformed,
     Versions,
-    mapped,
     masked,
     varint,
     varints,
 )
 from dbinspect.stores.leveldb_manifest import Listed
+from dbinspect.stores.mapping import mapped
 from dbinspect.text import counted
 
 _FOOTER, _MAGIC = 48, struct.pack("<Q", 0xDB4775248B80FB57)
@@ -73,7 +73,7 @@ class Table:
         block = self._block(offset, varint(footer, at)[0])
         if not intact(block).all():
             raise Malformed
-        limits, _, handles = entries(expanded(block), self.file)
+        limits, _, handles = entries(expanded(block), self.file, repeats=True)
         offsets, at_sizes = varints(handles.buffer, handles.offsets)
         sizes = varints(handles.buffer, at_sizes)[0]
         if (offsets[1:] < (offsets + sizes)[:-1]).any():
@@ -125,15 +125,12 @@ class Table:
     def _versions(self, blocks: Spans) -> Versions:
         contents = expanded(blocks)
         keys, tags, values = entries(contents, self.file)
-        # The writes to one key stand together, the newest first.
-        newest = np.append(True, keys.rising())[: len(keys)].nonzero()[0]
-        values = values.take(newest)
         block = np.searchsorted(contents.offsets, values.offsets, "right") - 1
-        places = np.empty(len(newest), PLACE)
+        places = np.empty(len(keys), PLACE)
         places["table"], places["size"] = self.number, values.sizes
         places["block"], places["block_size"] = blocks.offsets[block], blocks.sizes[block]
         places["offset"] = values.offsets - contents.offsets[block]
-        return Versions(keys.take(newest), tags[newest], places)
+        return Versions(keys, tags, places)
 
     def values(self, places: Array) -> Spans:
         """The values at places that `read` gave, and so in blocks that have passed."""

@@ -1,0 +1,35 @@
+"""Copy every record that survives in a damaged store into a new one, and list what is lost.
+
+It works without an LMDB's root or meta pages, and without a LevelDB's CURRENT or MANIFEST.
+DB is never changed. The exit code is 1 if DB is damaged, even where every record came back.
+
+examples:
+  dbinspect salvage train_lmdb rescued_lmdb
+  dbinspect salvage train_leveldb rescued_lmdb --backend lmdb
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from dbinspect.cli import options, output
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("db", metavar="DB", help=options.DB_HELP)
+    parser.add_argument("new", metavar="NEW", help="the store to create")
+    parser.add_argument(
+        "--backend", type=str.lower, choices=("lmdb", "leveldb"), help="of NEW (default: as DB)"
+    )
+    parser.add_argument("--subdb", metavar="NAME", help="a named database within an LMDB")
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> int:
+    from dbinspect.recovery.salvage import salvage
+    from dbinspect.render.salvage import salvage_lines
+
+    result = salvage(args.db, args.new, backend=args.backend, subdb=args.subdb)
+    if args.json:
+        output.print_json(result.to_json())
+    else:
+        output.print_lines(salvage_lines(result, output.terminal()))
+    return int(bool(result.damage or result.malformed.count))

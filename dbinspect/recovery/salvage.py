@@ -1,0 +1,127 @@
+"""`salvage`: copy every record that survives in a damaged store into a new one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dbinspect import database, progress
+from dbinspect.analysis.offences import FIRST_KEYS, Offence
+from dbinspect.database import Database
+from dbinspect.errors import DamagedStoreError, InputError
+from dbinspect.recovery.losses import KeyTrail, Loss
+from dbinspect.stores import Damage, StoreWriter, create_store, examine
+from dbinspect.stores.base import Chunk
+from dbinspect.stores.lmdb_rescued_store import RescuedLmdbStore
+from dbinspect.stores.lmdb_store import LmdbStore
+from dbinspect.text import StrPath
+
+_OLDER_VERSIONS = (
+    "if keys were ever deleted or overwritten, the lost part may have held their newest state"
+)
+
+
+@dataclass(frozen=True)
+class Salvage:
+    """The result of `salvage`. Its counts are of entries: the `ocr` format has two a record."""
+
+    path: Path
+    new: Path
+    backend: str  # of the new store
+    recovered: int
+    expected: int | None  # by the header of an LMDB; a LevelDB keeps no count
+    damage: tuple[Damage, ...]
+    lost: tuple[Loss, ...]
+    uncertain: Offence  # recovered, but perhaps not in their newest version, or since deleted
+    malformed: Offence  # recovered as they are, but their bytes are no sound record
+    doubts: tuple[str, ...]  # what cannot be told about the whole
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "path": str(self.path),
+            "new": str(self.new),
+            "backend": self.backend,
+            "recovered": self.recovered,
+            "expected": self.expected,
+            "damage": [damage._asdict() for damage in self.damage],
+            "lost": [loss._asdict() for loss in self.lost],
+            "uncertain": {"count": self.uncertain.count, "keys": self.uncertain.keys},
+            "malformed": {"count": self.malformed.count, "keys": self.malformed.keys},
+            "doubts": list(self.doubts),
+        }
+
+
+def salvage(
+    path: StrPath, new: StrPath, *, backend: str | None = None, subdb: str | bytes | None = None
+) -> Salvage:
+    """Copy what survives of the store at `path`, which stays as it is, into a store at `new`.
+
+    That has the same backend, unless `backend` says otherwise. If nothing survives, nothing is
+    written, and the error is a `DamagedStoreError`.
+    """
+    with _survivors(path, subdb) as db:
+        store, backend = db.store, backend or db.store.backend
+        if db.path.resolve() in Path(new).resolve().parents:
+            raise InputError(new, "lies inside the damaged store", "Choose a place outside it.")
+        # Of damage with no bounds, such as a cut, the walk of a tree gives the exact extent.
+        rescued = store.survivors if isinstance(store, RescuedLmdbStore) else None
+        trail = KeyTrail(rescued.damage or db.damage if rescued else db.damage)
+        with create_store(new, backend) as writer:
+            recovered, malformed = _copy(db, writer, trail)
+            if db.damage and not recovered:
+                cause = f"damaged, and no record survives: {db.damage[0]}"
+                raise DamagedStoreError(db.path, cause, "Copy or convert the data again.")
+        expected = store.entries if store.backend == "lmdb" else None
+        missing = None if expected is None else expected - recovered
+        uncertain, doubts = Offence(), (_OLDER_VERSIONS,) * bool(db.damage)
+        if rescued:
+            keys, doubts = rescued.keys.take(rescued.uncertain), rescued.doubts
+            uncertain = Offence(len(keys), keys.take(slice(FIRST_KEYS)).tolist())
+            if missing == 0 and not rescued.damage:
+                missing = None  # the count is that of a meta page that may be out of date
+        lost = () if missing == 0 else tuple(trail.losses(missing))
+        found = tuple(db.damage), lost, uncertain, malformed, doubts
+        return Salvage(db.path, Path(new), backend, recovered, expected, *found)
+
+
+def recoverable(path: StrPath, subdb: str | bytes | None = None) -> int:
+    """The number of records that `salvage` would get."""
+    with _survivors(path, subdb) as db:
+        return db.count()
+
+
+@contextmanager
+def _survivors(path: StrPath, subdb: str | bytes | None) -> Iterator[Database]:
+    """A store with all of its damage known, and read in the way that gets the most out of it."""
+    with database.open(path, subdb=subdb, partial=True) as db:
+        examine(db.store)
+        if db.damage and isinstance(db.store, LmdbStore):
+            yield Database(RescuedLmdbStore(db.path, db.store), partial=True)
+        else:
+            yield db
+
+
+def _copy(db: Database, writer: StoreWriter, trail: KeyTrail) -> tuple[int, Offence]:
+    """Write every entry. Gives their number, and those that do not parse."""
+    copied, malformed = 0, Offence()
+    with progress.track("Salvaging", db.store.count()) as advance:
+        for chunk in filter(len, db.store.chunks(size=db.task_size)):
+            writer.write(chunk.keys, chunk.values)
+            trail.see(chunk.keys)
+            malformed.merge(_malformed(db, chunk))
+            db.store.check_unchanged()
+            copied += len(chunk)
+            advance(len(chunk))
+    return copied, malformed
+
+
+def _malformed(db: Database, chunk: Chunk) -> Offence:
+    """LMDB has no checksums, so a value that no longer parses is the one sign of harm to it."""
+    if db.format.non_records(db.store):
+        return Offence()
+    batch = db.format.batch(chunk, db.store)
+    problems = batch.problems
+    return Offence.of(batch, list(problems), next((it.message for it in problems.values()), ""))

@@ -1,0 +1,100 @@
+"""A damaged LMDB opened to read, through whatever leaves it still has."""
+
+from __future__ import annotations
+
+import sys
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from dbinspect.errors import NotAStoreError
+from dbinspect.stores.base import Chunk, Damage, DamageLog, Entry, Part, Positions, Store, as_array
+from dbinspect.stores.detect import data_file
+from dbinspect.stores.lmdb_carving import guess_layout, written_extents
+from dbinspect.stores.lmdb_pages import PageMap
+from dbinspect.stores.lmdb_rescue import Survivors, rescue
+from dbinspect.stores.lmdb_store import LmdbStore
+from dbinspect.stores.mapping import mapped
+
+
+class RescuedLmdbStore(Store):
+    """`plain` is the same store read through its tree; there is none without a meta page."""
+
+    backend = "lmdb"
+
+    def __init__(self, path: Path, plain: LmdbStore | None) -> None:
+        self.path = path
+        self._file = data_file(path)
+        self._plain = plain
+        data = mapped(self._file)
+        if plain:
+            header = plain.snapshot.header
+            self._pages = PageMap(data, header.build, header.page_size, ordered=False)
+            self.damage = plain.damage
+        elif pages := guess_layout(data, written_extents(self._file)):
+            self._pages = pages
+            self.damage = DamageLog([Damage("both meta pages are lost")])
+        else:
+            cause = "holds no page of an LMDB: it is something else, or nothing of it is left"
+            raise NotAStoreError(self._file, cause, "Copy or convert the data again.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RescuedLmdbStore, (self.path.absolute(), self._plain)
+
+    @cached_property
+    def survivors(self) -> Survivors:
+        plain = self._plain
+        # A leaf does not say which of several named databases it is of.
+        alone = plain is None or len(plain.subdbs) < 2
+        found = rescue(self._file, self._pages, plain.snapshot.tree if plain else None, carve=alone)
+        self.check_unchanged()
+        self.damage.note(*found.damage)
+        return found
+
+    @property
+    def entries(self) -> int | None:
+        return self._plain.entries if self._plain else None
+
+    def count(self, limit: int = sys.maxsize) -> int:
+        return min(len(self.survivors.keys), limit)
+
+    def figures(self) -> dict[str, int | str]:
+        if self._plain:
+            return self._plain.figures()
+        pages = self._pages
+        return {
+            "build": pages.build.name,
+            "page_size": pages.page_size,
+            "file_size": len(pages.data),
+        }
+
+    def parts(self, positions: Positions, size: int) -> Iterator[Part]:
+        positions = positions[: bisect_left(positions, self.count())]
+        for start in range(0, len(positions), size):
+            rows = as_array(positions[start : start + size])
+            yield Chunk(rows, self.survivors.keys.take(rows), self.survivors.values.take(rows))
+
+    def entry(self, position: int) -> Entry | None:
+        if position >= self.count():
+            return None
+        return self.survivors.keys[position], self.survivors.values[position]
+
+    def get(self, key: bytes) -> bytes | None:
+        entry = self.entry(self.rank(key))
+        return entry[1] if entry and entry[0] == key else None
+
+    def rank(self, key: bytes) -> int:
+        return bisect_left(self.survivors.keys, key)
+
+    def items(self, start: bytes = b"") -> Iterator[Entry]:
+        return filter(None, map(self.entry, range(self.rank(start), self.count())))
+
+    def check_unchanged(self) -> None:
+        if self._plain:
+            self._plain.check_unchanged()
+
+    def close(self) -> None:
+        if self._plain:
+            self._plain.close()
