@@ -41,8 +41,8 @@ class Explanation:
         """The first part that is not well formed, at whatever depth."""
         return next(_broken(self.fields), None)
 
-    def to_json(self, *, brief: bool = False) -> dict[str, Any]:
-        """Bytes are given in hex. With `brief`, long runs stay folded and long values are sizes."""
+    def to_json(self) -> dict[str, Any]:
+        """Bytes are given in hex. No run is folded: each field on the wire has an entry."""
         broken = self.broken
         return {
             **({} if self.key is None else {"index": self.index, "key": key_text(self.key)}),
@@ -51,7 +51,7 @@ class Explanation:
             **({} if self.text is None else {"text": self.text}),
             "error": broken and {"offset": broken.offset, "message": broken.note},
             "problem": self.problem,
-            "fields": parts_json(self.fields, brief=brief),
+            "fields": parts_json(self.fields),
         }
 
     def __repr__(self) -> str:

@@ -14,7 +14,6 @@ from dbinspect.text import counted, printable
 ODD, FAULT = "odd", "fault"  # a part's tone: legal but unusual, or wrong
 
 _QUOTED = 60  # characters
-_BRIEF_VALUE = 64  # bytes
 
 
 class Part(NamedTuple):
@@ -65,27 +64,26 @@ class Part(NamedTuple):
             offset, payload = self.offset + token.offset, data[token.start : token.end]
             yield Part(offset, payload, self.name, value, "", self.tone, *self[6:9])
 
-    def to_json(self, *, brief: bool = False) -> dict[str, Any]:
-        long = brief and len(self.payload) > _BRIEF_VALUE
+    def to_json(self) -> dict[str, Any]:
         fields = {
             "offset": self.offset,
             "size": self.size,
             "number": self.number,
             "name": self.name,
             "wire_type": self.wire_type,
-            "value": self.text if long and not self.fields else _plain(self.value),
+            "value": _plain(self.value),
             "note": self.note,
         }
         if self.tone:
             fields["tone"] = self.tone
         if self.fields or (self.wire_type == LENGTH and self.value is None):
-            fields["fields"] = parts_json(self.fields, brief=brief)
+            fields["fields"] = parts_json(self.fields)
         return fields
 
 
-def parts_json(parts: tuple[Part, ...], *, brief: bool) -> list[dict[str, Any]]:
-    each = (one for it in parts for one in (it.unfolded() if it.run and not brief else [it]))
-    return [part.to_json(brief=brief) for part in each]
+def parts_json(parts: tuple[Part, ...]) -> list[dict[str, Any]]:
+    each = (one for it in parts for one in (it.unfolded() if it.run else [it]))
+    return [part.to_json() for part in each]
 
 
 def _plain(value: Any) -> Any:

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cache, partial
+import copy
+from contextlib import suppress
+from functools import cache
+from itertools import chain, islice
 from typing import BinaryIO
 
 import numpy as np
 
-from dbinspect import progress
 from dbinspect.analysis.coverage import Coverage
 from dbinspect.database import Database, DatabaseLike, opened
+from dbinspect.formats.batch import Batch
 from dbinspect.formats.ocr import OcrFormat, label_key
 from dbinspect.formats.opaque import OpaqueFormat
-from dbinspect.spans import Array, Bytes, Ints, Spans, gather, groups
-from dbinspect.stores.base import Chunk, Store
+from dbinspect.scan import Workers
+from dbinspect.spans import Array, Bytes, Ints, Mask, Spans, gather, groups
+from dbinspect.stores.base import Store
 from dbinspect.stores.lmdb_header import INTEGER_KEYS, REVERSE_KEYS
 from dbinspect.stores.lmdb_store import LmdbStore
 
@@ -25,24 +28,41 @@ _STEP = 1 << 16  # elements looked up at once, so that numpy's copy of the indic
 _BETWEEN = b"\n "  # a line ends, and the next starts with a space
 
 
+class _Unparsed(OpaqueFormat):
+    """Every entry is a record, and no time is spent on what it holds."""
+
+    def parse_bulk(self, batch: Batch) -> Mask:
+        return np.ones(len(batch), bool)
+
+
 def dump(database: DatabaseLike, file: BinaryIO, *, printable: bool = False) -> Coverage:
     """Write a store's entries to a binary file, in hex or with `printable` as `mdb_dump -p`."""
     with opened(database) as db:
-        if not db.selection:  # entries that are not records belong to the store too
-            db = Database(db.store, OpaqueFormat.name, partial=db.partial, workers=db.workers)
-        total, count = db.known_count, 0
-        size = _CHUNK_BYTES // (max((len(key + value) for key, value in db.sample), default=0) + 32)
-        task = partial(_lines, db.store, printable)
-        workers = db.workers._replace(executor=None)
+        entries, speller, count = _entries(db), _Speller(printable), 0
+        size = _CHUNK_BYTES // max((len(key + value) + 32 for key, value in db.sample), default=1)
+        texts = entries.scan(speller, "Dumping", size=size + 1, fork=False, numbered=False)
+        first = list(islice(texts, 1))  # so that a selection that fails writes nothing
         file.write(_header(db.store, printable))
-        with progress.track("Dumping", total) as advance:
-            for entries, text in workers.map(task, _chunks(db, size + 1), fork=False):
-                file.write(b" ")
-                file.write(text[:-1].data)
-                count += entries
-                advance(entries)
+        for done, text, buffer in chain(first, texts):
+            file.write(b" ")
+            file.write(text.data)
+            speller.spare.append(buffer)
+            count += done
         file.write(b"DATA=END\n")
         return Coverage.of(db, db.count() if db.selection else count)
+
+
+def _entries(db: Database) -> Database:
+    """The whole store, with the entries that are not records; or those of the selected records."""
+    entries = Database(db.store, OpaqueFormat.name, partial=db.partial, workers=db.workers)
+    if db.selection and db.format.name == OcrFormat.name:
+        keys = [key for chunk in db.chunks() for key in chunk.keys]
+        keys += [key for key in map(label_key, keys) if db.store.get(key) is not None]
+        entries = entries.select(key=keys) if keys else entries.select(limit=0)
+    elif db.selection:
+        entries = copy.copy(db)
+    entries.format, entries.workers = _Unparsed(), Workers(db.workers.jobs)
+    return entries
 
 
 def _header(store: Store, printable: bool) -> bytes:
@@ -64,44 +84,48 @@ def _header(store: Store, printable: bool) -> bytes:
     return b"\n".join(lines)
 
 
-def _chunks(db: Database, size: int) -> Iterator[Chunk]:
-    yield from db.chunks(size)
-    for chunk in db.chunks(size) if db.format.name == OcrFormat.name else ():
-        keys = map(label_key, chunk.keys)  # a selected sample is two entries
-        entries = [(key, value) for key in keys if (value := db.store.get(key)) is not None]
-        if entries:
-            yield Chunk.of(np.arange(len(entries)), entries)
+class _Speller:
+    """Turns batches into lines. Buffers are used again: fresh pages cost more than the work."""
 
+    def __init__(self, printable: bool) -> None:
+        self.printable = printable
+        self.spare: list[Bytes] = []
 
-def _lines(store: Store, printable: bool, chunk: Chunk) -> tuple[int, Bytes]:
-    """A line for each key and value, less the first one's space and with a space too many after."""
-    joined, gaps = _joined(chunk.keys, chunk.values)
-    store.check_unchanged()
-    if printable:
-        spelled = _looked_up(_escapes(), joined[: gaps[-1] + 1])
+    def __call__(self, batch: Batch) -> tuple[int, Bytes, Bytes]:
+        """The count of entries, their lines less the first one's space, and the buffer used."""
+        keys, values = batch.chunk.keys, batch.chunk.values
+        gaps = np.cumsum(np.column_stack([keys.sizes, values.sizes]).ravel() + 1) - 1
+        size = (gaps[-1] // 8 + 1) * 8
+        buffer = self._buffer(5 * size)
+        joined, room = buffer[:size], buffer[size:].view("<u4")
+        _place(keys, joined, gaps[0::2] - keys.sizes)
+        _place(values, joined, gaps[1::2] - values.sizes)
+        if self.printable:
+            spelled = _looked_up(_escapes(), joined, room)
+        else:
+            spelled = _looked_up(_hex_pairs(), joined.view("<u2"), room).view("<u2")
         spelled[gaps] = int.from_bytes(_BETWEEN, "little")
-        return len(chunk), _without_zeros(spelled.view(np.uint8))
-    digits = _looked_up(_hex_pairs(), joined.view("<u2")).view("<u2")[: gaps[-1] + 1]
-    digits[gaps] = int.from_bytes(_BETWEEN, "little")
-    return len(chunk), digits.view(np.uint8)
+        text = spelled[: gaps[-1] + 1].view(np.uint8)
+        return len(batch), (_without_zeros(text) if self.printable else text)[:-1], buffer
+
+    def _buffer(self, size: int) -> Bytes:
+        with suppress(IndexError):
+            if len(buffer := self.spare.pop()) >= size:
+                return buffer
+        return np.empty(size, np.uint8)
 
 
-def _joined(keys: Spans, values: Spans) -> tuple[Bytes, Ints]:
-    """Keys and values in turn with a spare byte after each, and where those are; of even size."""
-    sizes = np.column_stack([keys.sizes, values.sizes]).ravel()
-    gaps = np.cumsum(sizes + 1) - 1
-    joined = np.empty(gaps[-1] // 2 * 2 + 2, np.uint8)
-    for column, starts in zip((keys, values), (gaps - sizes).reshape(-1, 2).T, strict=True):
-        for size, rows in groups(column.sizes):
-            if size:
-                places = np.ndarray(len(joined) - size + 1, f"V{size}", joined, strides=(1,))
-                held = gather(column.buffer, column.offsets[rows], size)
-                places[starts[rows]] = held.view(places.dtype).ravel()
-    return joined, gaps
+def _place(column: Spans, joined: Bytes, starts: Ints) -> None:
+    """Copy each string to its start, those of one size at once."""
+    for size, rows in groups(column.sizes):
+        if size:
+            places = np.ndarray(len(joined) - size + 1, f"V{size}", joined, strides=(1,))
+            held = gather(column.buffer, column.offsets[rows], size)
+            places[starts[rows]] = held.view(places.dtype).ravel()
 
 
-def _looked_up(table: Array, indices: Array) -> Array:
-    found = np.empty(len(indices), table.dtype)
+def _looked_up(table: Array, indices: Array, room: Array) -> Array:
+    found = room[: len(indices)]
     for start in range(0, len(indices), _STEP):
         piece = slice(start, start + _STEP)
         table.take(indices[piece], out=found[piece], mode="wrap")
@@ -109,8 +133,14 @@ def _looked_up(table: Array, indices: Array) -> Array:
 
 
 def _without_zeros(text: Bytes) -> Bytes:
-    pieces = (text[start : start + _STEP] for start in range(0, len(text), _STEP))
-    return np.concatenate([piece.take(np.flatnonzero(piece != 0)) for piece in pieces])
+    """Close the gaps in place."""
+    end = 0
+    for start in range(0, len(text), _STEP):
+        piece = text[start : start + _STEP]
+        kept = piece.take((piece != 0).nonzero()[0], mode="wrap")
+        text[end : end + len(kept)] = kept
+        end += len(kept)
+    return text[:end]
 
 
 @cache

@@ -155,7 +155,8 @@ def _plot(array: Array, size: Size) -> Image.Image:
     margin = height // 16
 
     def rows(values: Array) -> Array:
-        return (margin + (1 - _shares(values, span)) * (height - 1 - 2 * margin)).round()
+        exact: Array = margin + (1 - _shares(values, span)) * (height - 1 - 2 * margin)
+        return exact.round()
 
     if span and span[0] < 0 < span[1]:
         zero = rows(np.zeros(1))[0]

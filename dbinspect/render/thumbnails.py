@@ -48,18 +48,20 @@ def side_by_side(blocks: Sequence[Sequence[str]], gap: str) -> list[str]:
 def picture_lines(image: Image, terminal: Terminal) -> list[str]:
     """An RGB picture as a line for every two rows of pixels."""
     if not terminal.colour:
-        return ["".join(row) for row in _uncoloured(image).tolist()]
+        return _uncoloured(image)
     rows = _colour_codes(np.asarray(image, int), terminal)
     return [_half_blocks(*rows[top : top + 2]) for top in range(0, len(rows), 2)]
 
 
-def _uncoloured(image: Image) -> Array:
+def _uncoloured(image: Image) -> list[str]:
     grey = np.asarray(image.convert("L"), int)
     grey = np.vstack([grey, grey[-1:]]) if len(grey) % 2 else grey
     upper, lower = grey[::2], grey[1::2]
     if image.info.get(LINE_ART):
-        return np.take(_HALVES, (upper > _INKED) + 2 * (lower > _INKED))
-    return np.take(_SHADES, (upper + lower) * len(_SHADES) // 511)
+        characters = _HALVES[(upper > _INKED) + 2 * (lower > _INKED)]
+    else:
+        characters = _SHADES[(upper + lower) * len(_SHADES) // 511]
+    return list(map("".join, characters.tolist()))
 
 
 def _half_blocks(upper: list[str], lower: list[str] | None = None) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -119,6 +119,8 @@ def draw_tiles(
         folders.merge(seen)
         unreadable.merge(faulty)
     coverage, cut = Coverage.of(db, len(tiles)), db.count(most + 1) > most
+    if cut:
+        coverage = coverage._replace(selection=str(replace(db.selection, limit=most)))
     notes = [_first_only(db, most) if cut else f"Showing {coverage}."]
     if any("colour" in tile.manners for tile in tiles):
         notes.append("Colour: BGR on the left, RGB on the right." if both else f"Colour: {guess}.")

@@ -1,0 +1,35 @@
+"""PNG files of a stack of arrays. Pillow takes several times as long over a small image."""
+
+import struct
+import zlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from dbinspect.spans import Array
+
+_COLOUR_TYPES = {1: 0, 3: 2, 4: 6}  # by the number of channels
+_FILTER_UP = 2
+
+
+def png_files(arrays: Array) -> Iterator[bytes]:
+    """A file for each of N×C×H×W arrays of uint8 or uint16: grey, RGB or RGBA."""
+    count, channels, height, width = arrays.shape
+    pixels = np.empty((count, height, width, channels), arrays.dtype.newbyteorder(">"))
+    for channel in range(channels):
+        pixels[..., channel] = arrays[:, channel]
+    rows = pixels.view(np.uint8).reshape(count, height, -1)
+    filtered = np.full((count, height, 1 + rows.shape[2]), _FILTER_UP, np.uint8)
+    filtered[:, 0, 1:] = rows[:, 0]
+    np.subtract(rows[:, 1:], rows[:, :-1], out=filtered[:, 1:, 1:])
+    header = struct.pack(">IIBB3x", width, height, 8 * arrays.itemsize, _COLOUR_TYPES[channels])
+    start, end = b"\x89PNG\r\n\x1a\n" + _chunk(b"IHDR" + header), _chunk(b"IEND")
+    # The deflater clears its tables for each file, so they are no larger than the image needs.
+    bits = min(max(filtered[0].size.bit_length(), 9), 15)
+    for image in filtered:
+        deflater = zlib.compressobj(1, zlib.DEFLATED, bits, bits - 7, zlib.Z_RLE)
+        yield start + _chunk(b"IDAT" + deflater.compress(image.data) + deflater.flush()) + end
+
+
+def _chunk(named: bytes) -> bytes:
+    return (len(named) - 4).to_bytes(4) + named + zlib.crc32(named).to_bytes(4)
