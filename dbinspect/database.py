@@ -23,7 +23,7 @@ from dbinspect.formats.rebatch import rebatched
 from dbinspect.formats.record import Record
 from dbinspect.numbering import Numbering
 from dbinspect.scan import Workers
-from dbinspect.selection import Selection, batch_memberships, parse_index
+from dbinspect.selection import Selection, batch_memberships
 from dbinspect.spans import Ints
 from dbinspect.stores import open_store
 from dbinspect.stores.base import EVERYTHING, Chunk, Cursor, Damage, Entry, Part, Positions, Store
@@ -118,22 +118,19 @@ class Database:
         `index` (`"0:10,25"`, a slice, or positions) and `key` pick records. Then `label`,
         `per_label`, `sample` and `limit` narrow them, in that order.
         """
-        if isinstance(index, str):
-            picks = parse_index(index)
-        elif isinstance(index, Iterable):
-            picks = tuple(map(int, index)) or (slice(0),)
-        else:
-            picks = () if index is None else (index if isinstance(index, slice) else int(index),)
-        keys = [key] if isinstance(key, str | bytes) else key
-        labels = tuple(map(int, label if isinstance(label, Iterable) else [label]))
-        selection = Selection(
-            picks, tuple(map(self._stored_key, keys)), labels, per_label, sample, seed, limit
-        )
+        keys = map(self._stored_key, [key] if isinstance(key, str | bytes) else key)
+        selection = Selection.of(index, keys, label, per_label, sample, seed, limit)
         if not selection:
             return self
         view = copy.copy(self)
         vars(view).pop("positions", None)
         view.selection, view._within, view.workers = selection, self, self.workers
+        return view
+
+    def take(self, rows: Positions) -> Database:
+        """The records at rising positions that are known to exist; cheap for millions of them."""
+        view = copy.copy(self)
+        view._within, view.workers, view.positions = self, self.workers, self._locate(rows)
         return view
 
     def _stored_key(self, key: str | bytes) -> bytes:
@@ -231,6 +228,7 @@ class Database:
         if value is None or (self._within is not None and self.position_of(key) is None):
             self._admit()
             raise KeyError(key)
+        self._admit()  # what is lost may have held a newer value
         return self._record(partial(self._numbering.position_of, key), key, value)
 
     def _record(self, index: int | Callable[[], int], key: bytes, value: bytes) -> Record:
@@ -248,11 +246,11 @@ class Database:
 
     def chunks(self, size: int | None = None) -> Iterator[Chunk]:
         """The records' keys and values, unparsed, in chunks of at most `size`."""
-        for part in self._numbering.parts(self.positions, size or self.task_size):
-            chunk = part.load()
+        size = size or self.task_size
+        for chunk in self._numbering.chunks(self.positions, size):
             self._admit(*chunk.damage)
-            if len(chunk):
-                yield chunk
+            for start in range(0, len(chunk), size):
+                yield chunk.take(slice(start, start + size))
                 self.store.check_unchanged()
         self._admit()
 

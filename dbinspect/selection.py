@@ -61,6 +61,27 @@ class Selection:
     seed: int = 0
     limit: int | None = None
 
+    @classmethod
+    def of(
+        cls,
+        index: str | int | slice | Iterable[int] | None,
+        keys: Iterable[bytes],
+        label: int | Iterable[int],
+        per_label: int | None,
+        sample: int | None,
+        seed: int,
+        limit: int | None,
+    ) -> Selection:
+        """From the forms in which callers give positions and labels."""
+        if isinstance(index, str):
+            picks = parse_index(index)
+        elif isinstance(index, Iterable):
+            picks = tuple(map(int, index)) or (slice(0),)
+        else:
+            picks = () if index is None else (index if isinstance(index, slice) else int(index),)
+        labels = tuple(map(int, label if isinstance(label, Iterable) else [label]))
+        return cls(picks, tuple(keys), labels, per_label, sample, seed, limit)
+
     def __post_init__(self) -> None:
         for name in ("per_label", "sample", "seed", "limit"):
             if (getattr(self, name) or 0) < 0:
