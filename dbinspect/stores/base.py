@@ -197,6 +197,7 @@ class StoreWriter(ABC):
 
     def __init__(self, path: Path, shown: Path, *, new: bool) -> None:
         """Open `path`; messages call it `shown`, which differs while a new store is staged."""
+        self.path = path
         self.shown = shown
         self.new = new
         self._highest: bytes | None = None

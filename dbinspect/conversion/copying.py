@@ -1,0 +1,83 @@
+"""One pass from the sources, through the repairs, into one new store."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from dbinspect.analysis.tally import histogram
+from dbinspect.conversion.repairs import Repairs
+from dbinspect.formats.batch import Batch
+from dbinspect.sources.base import Failures, Source
+from dbinspect.sources.merged import Merged, Work
+from dbinspect.spans import Ints
+from dbinspect.stores.base import Chunk, Positions
+from dbinspect.text import show_shape
+
+
+class _Piece(NamedTuple):
+    chunk: Chunk
+    failures: dict[int, str]  # by row
+    memberships: tuple[Ints, Ints]
+    shapes: Ints | None
+
+
+@dataclass
+class Copy:
+    """The repaired records, with a count of what went by."""
+
+    records: Merged
+    repairs: Repairs
+    check_size: bool = False
+    count: int = 0
+    labels: Counter[int] = field(default_factory=Counter)
+    failures: Failures = field(default_factory=dict)
+    _first_shape: Ints | None = None
+
+    def chunks(self, positions: Positions) -> Iterator[Chunk]:
+        for at, piece, unread in self.records.scan(self._work, positions, "Converting"):
+            failures = self._misfits(piece) | piece.failures
+            self.failures |= unread | {int(at[row]): cause for row, cause in failures.items()}
+            chunk = Chunk(at, piece.chunk.keys, piece.chunk.values)
+            rows, classes = piece.memberships
+            if failures:
+                chunk = chunk.take(np.delete(np.arange(len(at)), list(failures)))
+                classes = classes[~np.isin(rows, list(failures))]
+            self.count += len(chunk)
+            self.labels.update(histogram(classes))
+            if len(chunk):
+                yield chunk
+
+    def _work(self, source: Source) -> Work[_Piece]:
+        repairs = self.repairs.for_source(source)
+        return (
+            partial(_repair, repairs, self.check_size),
+            repairs.most_records,
+            repairs.touch_pixels,
+        )
+
+    def _misfits(self, piece: _Piece) -> dict[int, str]:
+        if piece.shapes is None:
+            return {}
+        sound = np.delete(piece.shapes, list(piece.failures), axis=0)
+        if self._first_shape is None and len(sound):
+            self._first_shape = sound[0]
+        if (first := self._first_shape) is None:
+            return {}
+        return {
+            row: f"is {show_shape(piece.shapes[row])}, but the first is {show_shape(first)}"
+            for row in np.flatnonzero((piece.shapes != first).any(axis=1)).tolist()
+        }
+
+
+def _repair(repairs: Repairs, with_shapes: bool, batch: Batch) -> _Piece:
+    batch, failures = repairs.apply(batch)
+    shapes = batch.shapes() if with_shapes else None
+    if with_shapes:
+        failures = {row: problem.message for row, problem in batch.problems.items()} | failures
+    return _Piece(batch.chunk, failures, batch.memberships(), shapes)

@@ -1,0 +1,144 @@
+"""The options of `convert`, the part of them that `verify` shares, and the files they name."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from dbinspect import limits
+from dbinspect.conversion.pixels import ENCODINGS, Size
+from dbinspect.database import DatabaseLike
+from dbinspect.errors import InputError
+from dbinspect.selection import Selection
+from dbinspect.sources.base import SourceOptions, whole_number
+from dbinspect.text import StrPath, key_bytes, parse_key, read_text
+
+COMPACT = "compact"
+
+_BETWEEN = re.compile(r"""(?:[\s,;:=|"'→]|-?>)+""")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordOptions(SourceOptions):
+    """Which records a source gives, and what is done to each."""
+
+    resize_height: int | None = None
+    resize_width: int | None = None
+    gray: bool = False
+    color: bool = False
+    swap_channels: bool = False
+    dtype: str | None = None
+    length: int | None = None
+    relabel: StrPath | Mapping[int, int] | None = None
+    exclude_keys: StrPath | Iterable[str | bytes] | None = None
+    skip_bad: bool = False
+
+    index: str | int | slice | Iterable[int] | None = None
+    key: str | bytes | Iterable[str | bytes] = ()
+    label: int | Iterable[int] = ()
+    per_label: int | None = None
+    sample: int | None = None
+    seed: int = 0
+    limit: int | None = None
+
+    def __post_init__(self) -> None:
+        height, width = self.resize_height or 0, self.resize_width or 0
+        _require(bool(height) == bool(width), "--resize-height and --resize-width go together")
+        _require(min(height, width, self.length or 0) >= 0, "a size cannot be negative")
+        most = limits.IMAGE_PIXELS
+        _require(max(height * width, self.length or 0) <= most, f"the limit is {most:,} pixels")
+        _require(not (self.gray and self.color), "--gray and --color exclude each other")
+        _require(self.layout in (None, "chw", "hwc"), "--layout is chw or hwc")
+        try:
+            numeric = self.dtype is None or np.dtype(self.dtype).kind in "biuf"
+        except (TypeError, ValueError, SyntaxError):
+            numeric = False
+        _require(numeric, f"--dtype {self.dtype} is no type of number, as float64 or int16 is")
+
+    @property
+    def size(self) -> Size | None:
+        height, width = self.resize_height, self.resize_width
+        return (height, width) if height and width else None
+
+    @property
+    def selection(self) -> Selection:
+        keys = map(_key, [self.key] if isinstance(self.key, str | bytes) else self.key)
+        sizes = (self.per_label, self.sample, self.seed, self.limit)
+        return Selection.of(self.index, keys, self.label, *sizes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvertOptions(RecordOptions):
+    backend: str = "lmdb"
+    encoded: bool | None = None  # None keeps a database's records as they are
+    encode_type: str | None = None
+    check_size: bool = False
+    shuffle: bool | None = None  # None shuffles only a folder of classes
+    split: float | None = None
+    dedupe: bool = False
+    renumber: bool = False
+    keep_keys: bool = False
+    paired: DatabaseLike | None = None
+    dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        known = not self.encode_type or self.encode_type.lower().lstrip(".") in ENCODINGS
+        _require(known, f"--encode-type is one of {', '.join(ENCODINGS)}")
+        _require(self.split is None or 0 < self.split < 1, "--split is a share, such as 0.1")
+        reordered = self.shuffle or self.renumber
+        cause = "--keep-keys cannot go with --shuffle or --renumber: a store is in its keys' order"
+        _require(not (self.keep_keys and reordered), cause)
+
+    @property
+    def encoding(self) -> str | None:
+        return ENCODINGS[self.encode_type.lower().lstrip(".")] if self.encode_type else None
+
+
+def _require(condition: bool, otherwise: str) -> None:
+    if not condition:
+        raise InputError(None, otherwise)
+
+
+def _key(key: str | bytes) -> bytes:
+    return parse_key(key) if isinstance(key, str) else key_bytes(key)
+
+
+def _lines(path: StrPath) -> list[str]:
+    if str(path) == "-":
+        text = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
+        return text.replace("\r\n", "\n").split("\n")
+    return read_text(path).split("\n")
+
+
+def read_keys(given: StrPath | Iterable[str | bytes]) -> set[bytes]:
+    """Keys as `list` shows them, one a line."""
+    if isinstance(given, str | PathLike):
+        return {parse_key(line) for line in _lines(Path(given)) if line.strip()}
+    return set(map(_key, given))
+
+
+def read_label_map(given: StrPath | Mapping[int, int]) -> dict[int, int]:
+    """Lines of `OLD NEW`, below any title or header."""
+    if isinstance(given, Mapping):
+        return {int(old): int(new) for old, new in given.items()}
+    labels: dict[int, int] = {}
+    fix = "Write the old label and the new one on each line: 7 0"
+    for number, line in enumerate(_lines(given), 1):
+        cells = [whole_number(cell) for cell in _BETWEEN.split(line.partition("#")[0]) if cell]
+        if not cells or (not labels and cells[0] is None):
+            continue
+        old, new = cells if len(cells) == 2 else (None, None)
+        if old is None or new is None:
+            raise InputError(given, f"line {number} is not two whole numbers: {line.strip()}", fix)
+        if labels.setdefault(old, new) != new:
+            raise InputError(given, f"line {number} maps label {old} a second time", fix)
+    if not labels:
+        raise InputError(given, "maps no labels", fix)
+    return labels

@@ -1,0 +1,180 @@
+"""Pixel arithmetic, equal to that of the OpenCV calls in `convert_imageset`."""
+
+from __future__ import annotations
+
+import io
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dbinspect.formats import images
+from dbinspect.spans import Array, Ints
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+Size = tuple[int, int]  # height, width
+
+# Pillow's name for each `--encode-type`, and settings as near to OpenCV's defaults as it has.
+ENCODINGS = {"png": "PNG", "jpg": "JPEG", "jpeg": "JPEG", "bmp": "BMP", "webp": "WEBP"}
+ENCODINGS |= {"tif": "TIFF", "tiff": "TIFF", "ppm": "PPM", "pgm": "PPM"}
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "JPEG": {"quality": 95},
+    "PNG": {"compress_level": 1},
+    "WEBP": {"lossless": True, "exact": True},
+}
+_ONE = 2048  # the fixed-point weights of OpenCV's bilinear resize add up to this
+_ORIENTATION = 0x0112
+
+
+@lru_cache(256)
+def _taps(source: int, target: int) -> tuple[Ints, Ints, Array]:
+    """For each target pixel, its two source pixels and the share of the second."""
+    position = ((np.arange(target) + 0.5) * (1 / (target / source)) - 0.5).astype(np.float32)
+    floor = np.floor(position)
+    index = floor.astype(np.int64)
+    return index.clip(0, source - 1), (index + 1).clip(0, source - 1), position - floor
+
+
+@lru_cache(256)
+def _weights(source: int, target: int, repeat: int = 1) -> tuple[Array, Array]:
+    share = _taps(source, target)[2].repeat(repeat)
+    return np.rint((1 - share) * _ONE).astype(np.int32), np.rint(share * _ONE).astype(np.int32)
+
+
+def resized(arrays: Array, size: Size) -> Array:
+    """…×H×W numbers at another size, as `cv::resize` gives them."""
+    if arrays.shape[-2:] == size:
+        return arrays
+    if arrays.dtype == np.uint8:
+        return _resized_bytes(arrays, size, 1)
+    numbers = arrays.astype(np.float32)
+    for axis in (-1, -2):
+        first, second, share = _taps(arrays.shape[axis], size[axis])
+        share = share if axis == -1 else share[:, None]
+        numbers = numbers.take(first, axis) * (1 - share) + numbers.take(second, axis) * share
+    return numbers
+
+
+def _resized_bytes(pixels: Array, size: Size, depth: int) -> Array:
+    """An element of `pixels` is `depth` bytes, one a channel; in the result they lie in a row."""
+    *leading, height, width = pixels.shape
+    (top, bottom, _), (left, right, _) = _taps(height, size[0]), _taps(width, size[1])
+    across, down = _weights(width, size[1], depth), _weights(height, size[0])
+    result = np.empty((*leading, size[0], size[1] * depth), np.uint8)
+    # In bands, whose temporaries stay in the cache and cost no page faults.
+    step = max(1, 24_000 * size[0] // result.size)
+    for start in range(0, size[0], step):
+        band, total = slice(start, start + step), 2
+        for rows, weights in zip((top, bottom), down, strict=True):
+            lines = pixels.take(rows[band], -2)
+            mixed = lines.take(left, -1).view(np.uint8) * across[0]
+            mixed += lines.take(right, -1).view(np.uint8) * across[1]
+            mixed >>= 4
+            mixed *= weights[band, None]
+            mixed >>= 16
+            mixed += total
+            total = mixed
+        result[..., band, :] = total >> 2
+    return result
+
+
+def grey(arrays: Array, *, rounded: bool = False) -> Array:
+    """…×3×H×W BGR planes as one. libpng cuts the sum short, and OpenCV's own code rounds it."""
+    blue, green, red = (arrays[..., plane : plane + 1, :, :] for plane in range(3))
+    if arrays.dtype != np.uint8:
+        return (0.114 * blue + 0.587 * green + 0.299 * red).astype(np.float32)
+    weights = np.array((3736, 19234, 9798, 16384) if rounded else (3737, 19234, 9797, 0), np.int32)
+    total: Array = blue * weights[0] + green * weights[1] + red * weights[2] + weights[3]
+    return (total >> 15).astype(np.uint8)
+
+
+def with_channels(arrays: Array, channels: int | None) -> Array:
+    """N×C×H×W grey, BGR or BGRA planes as 1 or 3."""
+    held = arrays.shape[1]
+    if channels in (None, held):
+        return arrays
+    if held not in (1, 3, 4):
+        raise ValueError(f"has {held} channels, which are neither grey nor colour")
+    if channels == 1:
+        return grey(arrays)
+    return arrays.repeat(3, axis=1) if held == 1 else arrays[:, :3]
+
+
+def planar(arrays: Array) -> Array:
+    """Planes from bytes that are interleaved, under a header of H, W, C or a right one."""
+    count, first, second, third = arrays.shape
+    if not third <= 4 < first:
+        arrays = arrays.reshape(count, second, third, first)
+    return arrays.transpose(0, 3, 1, 2)
+
+
+def fitted(arrays: Array, length: int, silence: int) -> Array:
+    """N×C×1×W records cut or padded to a length."""
+    if arrays.shape[2] != 1:
+        raise ValueError(f"has a height of {arrays.shape[2]}, and --length is for 1-D records")
+    result = np.full(
+        (*arrays.shape[:3], length), silence * (arrays.dtype == np.uint8), arrays.dtype
+    )
+    result[..., : arrays.shape[3]] = arrays[..., :length]
+    return result
+
+
+def read(file: bytes, channels: int, size: Size | None, *, upright: bool) -> Array:
+    """An image file as `cv::imread` gives it: 1 or 3 uint8 planes, with no alpha."""
+    with images.opened(file) as image:
+        kind = image.format
+        if channels == 1 and image.mode == "RGB":
+            image.draft("L", None)  # a JPEG's own luminance
+        image = _eight_bit(_turned(image) if upright and kind in ("JPEG", "MPO") else image)
+        if image.mode == "RGB" and channels == 3 and size not in (None, image.size[::-1]):
+            return _resized_colour(image, size or (0, 0))
+        planes = np.asarray(image).reshape(image.height, image.width, -1).transpose(2, 0, 1)[::-1]
+    if len(planes) > channels:
+        planes = grey(planes, rounded=kind != "PNG")
+    planes = resized(planes, size) if size else planes
+    return planes if len(planes) == channels else planes.repeat(3, axis=0)
+
+
+def _resized_colour(image: Image, size: Size) -> Array:
+    # Pillow keeps four bytes a pixel, so whole pixels can be gathered as single numbers.
+    packed = np.frombuffer(image.tobytes("raw", "RGBX"), np.uint32).reshape(image.height, -1)
+    return _resized_bytes(packed, size, 4).reshape(*size, 4).transpose(2, 0, 1)[2::-1]
+
+
+def _turned(image: Image) -> Image:
+    if "exif" not in image.info or image.getexif().get(_ORIENTATION, 1) == 1:
+        return image
+    from PIL import ImageOps
+
+    return ImageOps.exif_transpose(image)
+
+
+def _eight_bit(image: Image) -> Image:
+    if image.mode in ("L", "RGB"):
+        return image
+    if image.mode.startswith("I"):
+        return images.to_image((np.asarray(image) >> 8).astype(np.uint8)[None])
+    return image.convert("L" if image.mode in ("1", "LA", "F") else "RGB")
+
+
+def check_whole(file: bytes) -> None:
+    """Raise `ImageError` unless all of a file decodes. A JPEG does so at an eighth of its size."""
+    with images.opened(file) as image:
+        image.draft("L", (1, 1))
+        image.load()
+
+
+def encode(array: Array, kind: str) -> bytes:
+    """C×H×W planes as an image file of the type that Pillow calls `kind`."""
+    deep = array.dtype == np.uint16 and len(array) == 1 and kind in ("PNG", "TIFF")
+    alpha = len(array) == 4 and kind in ("PNG", "TIFF", "WEBP")
+    if not (deep or (array.dtype == np.uint8 and (len(array) in (1, 3) or alpha))):
+        raise ValueError(f"a {kind} cannot hold {len(array)} channels of {array.dtype}")
+    file = io.BytesIO()
+    try:
+        images.to_image(array).save(file, kind, **_SETTINGS.get(kind, {}))
+    except OSError as error:
+        raise ValueError(f"cannot be written as a {kind}: {error}") from error
+    return file.getvalue()

@@ -1,0 +1,192 @@
+"""Which records go to which store, and in what order."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dbinspect.conversion.options import (
+    COMPACT,
+    ConvertOptions,
+    RecordOptions,
+    read_keys,
+    read_label_map,
+)
+from dbinspect.conversion.repairs import Repairs
+from dbinspect.conversion.survey import Survey, survey
+from dbinspect.errors import InputError
+from dbinspect.sources.base import Failures
+from dbinspect.sources.files import FileSource
+from dbinspect.sources.merged import Merged
+from dbinspect.sources.stored import StoredSource
+from dbinspect.spans import Ints, Mask, groups
+from dbinspect.stores.base import Positions, as_array
+from dbinspect.text import counted, show_key
+
+_DIGITS = re.compile(rb"\d+")
+
+
+class Share(NamedTuple):
+    """The records of one new store."""
+
+    name: str  # train or test; empty where there is no split
+    positions: Positions
+    ranks: Ints | None  # the place of each in the new store; None keeps their order
+
+
+class Plan:
+    def __init__(self, records: Merged, options: ConvertOptions, among: Ints | None = None) -> None:
+        """Choose from the records, or only from those `among` them."""
+        self.records, self.options = records, options
+        self.dropped: dict[str, int] = {}  # by reason
+        self.failures: Failures = {}
+        self.notes: list[str] = []
+        folders = any(isinstance(it, FileSource) and it.shuffled for it in records.sources)
+        self.shuffled = (
+            folders and not options.keep_keys if options.shuffle is None else options.shuffle
+        )
+        self.repairs = replace(
+            Repairs.of(options),
+            encoded=True if options.encoding else options.encoded,
+            encoding=options.encoding,
+        )
+        self._positions = options.selection.resolve(records)
+        if among is not None:
+            self._keep(np.isin(self._listed(), among), "without a partner")
+        if options.exclude_keys is not None:
+            self._keep(not_excluded(records, self._positions, options, self.notes), "excluded")
+        in_test = self._survey()
+        self.repairs = replace(self.repairs, labels=label_map(records, self._positions, options))
+        self.shares = list(self._shares(in_test))
+        self.reordered = self.shuffled or options.renumber or len(records.sources) > 1
+        self.whole = not (self.reordered or options.split or self._drops_some())
+
+    def _listed(self) -> Ints:
+        positions = self._positions
+        if isinstance(positions, range):
+            positions = range(positions.start, self.records.count(positions.stop))
+        return as_array(positions)
+
+    def _keep(self, kept: Mask, reason: str) -> None:
+        if not kept.all():
+            self.dropped[reason] = int((~kept).sum())
+            self._positions = self._listed()[kept]
+
+    def _drops_some(self) -> bool:
+        positions = self._positions
+        start, size = (positions.start if isinstance(positions, range) else 0), len(positions)
+        endless = isinstance(positions, range) and size >= 1 << 62
+        return start > 0 or (not endless and self.records.count(size + 1) > size)
+
+    def _survey(self) -> Mask | None:
+        """Drop what only a look at the pixels can find. Returns which go to the test set."""
+        options = self.options
+        # Whether a database's keys are renumbered must be known before the first is written.
+        stored = any(isinstance(source, StoredSource) for source in self.records.sources)
+        if not (options.dedupe or options.split or (options.skip_bad and stored)):
+            return None
+        found, self.failures = survey(
+            self.records, self._positions, self.repairs, strict=options.skip_bad
+        )
+        self._positions = found.positions
+        if options.dedupe:
+            first = np.zeros(len(found.hashes), bool)
+            first[np.unique(found.hashes, return_index=True)[1]] = True
+            self._keep(first, "duplicate")
+            found = Survey(*(column[first] for column in found))
+        return _test_set(found, options.split, options.seed) if options.split else None
+
+    def _shares(self, in_test: Mask | None) -> Iterator[Share]:
+        sets = {"": self._positions}
+        if in_test is not None:
+            sets = {"train": self._listed()[~in_test], "test": self._listed()[in_test]}
+        elif self.shuffled or self.options.renumber:
+            sets = {"": self._listed()}
+        for name, positions in sets.items():
+            ranks = None
+            if self.shuffled:
+                ranks = np.random.default_rng(self.options.seed).permutation(len(positions))
+            elif self.options.renumber:
+                ranks = _numeric_ranks(self.records, as_array(positions))
+            yield Share(name, positions, ranks)
+
+
+def not_excluded(
+    records: Merged, positions: Positions, options: RecordOptions, notes: list[str]
+) -> Mask:
+    """Which records `--exclude-keys` leaves. A file's own name serves as its key too."""
+    given = options.exclude_keys
+    wanted = read_keys(() if given is None else given)
+    spelled = {key.strip(b' \t",;'): key for key in wanted} | {key: key for key in wanted}
+    named = any(isinstance(source, FileSource) for source in records.sources)
+    kept, unused = [np.zeros(0, bool)], set(wanted)
+    for keys in records.key_columns(positions):
+        hits = [
+            spelled.get(key) or (spelled.get(key.partition(b"_")[2]) if named else None)
+            for key in keys.tolist()
+        ]
+        unused.difference_update(hits)
+        kept.append(np.array([hit is None for hit in hits], bool))
+    if unused:
+        some = f"{counted(len(unused), 'key')} to exclude, such as {show_key(min(unused))}"
+        if unused == wanted and not options.selection:
+            fix = "Give keys as `dbinspect list` shows them, one a line."
+            raise InputError(records.path, f"has none of the {some}", fix)
+        notes.append(f"no record has {some}")
+    return np.concatenate(kept)
+
+
+def label_map(records: Merged, positions: Positions, options: RecordOptions) -> dict[int, int]:
+    if options.relabel is None:
+        return {}
+    if options.relabel != COMPACT:
+        return read_label_map(options.relabel)
+    used: set[int] = set()
+    for _, classes in records.memberships(positions):
+        used.update(np.unique(classes).tolist())
+    if not used:
+        raise InputError(records.path, "has no labels to make compact", "Leave out --relabel.")
+    boxes = any(
+        isinstance(source, StoredSource) and source.format.parse(value).annotations.boxes
+        for source in records.sources
+        for _, value in (source.db.sample if isinstance(source, StoredSource) else ())
+    )
+    return {old: new for new, old in enumerate(sorted(used), boxes)}  # SSD's 0 is the background
+
+
+def _test_set(found: Survey, share: float, seed: int) -> Mask:
+    """That share of each class, at random. Identical records go together."""
+    _, first, group, sizes = np.unique(
+        found.hashes, return_index=True, return_inverse=True, return_counts=True
+    )
+    chosen, owed = np.zeros(len(first), bool), 0.0
+    random = np.random.default_rng([seed, 1])
+    for _, members in groups(found.classes[first]):
+        members = random.permutation(members[np.argsort(first[members])])
+        owed += share * sizes[members].sum()  # what rounding costs one class, the next makes up
+        if (fitting := sizes[members] <= 2 * owed).any():
+            members = members[fitting]
+            taken = members[sizes[members].cumsum() - sizes[members] / 2 <= owed]
+            chosen[taken] = True
+            owed -= sizes[taken].sum()
+    return chosen[group]
+
+
+def _numeric_ranks(records: Merged, positions: Ints) -> Ints | None:
+    """Within each source, keys in the order of the numbers in them: 2 before 10."""
+    keys = [key for some in records.key_columns(positions) for key in some.tolist()]
+    if not keys:
+        return None
+    width = max(map(len, keys))
+    padded = [
+        key.zfill(width) if key.isdigit() else _DIGITS.sub(lambda n: n[0].zfill(width), key)
+        for key in keys
+    ]
+    order = np.array(sorted(range(len(keys)), key=padded.__getitem__))
+    sources = np.searchsorted(records.starts, positions, "right")
+    order = order[np.argsort(sources[order], kind="stable")]
+    return None if (np.diff(order) > 0).all() else np.argsort(order)

@@ -1,0 +1,142 @@
+"""The text that `mdb_dump` writes, in hex or with `-p`, loaded into a scratch store."""
+
+from __future__ import annotations
+
+import binascii
+import codecs
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from dbinspect import database, progress
+from dbinspect.errors import InputError
+from dbinspect.sources.base import TASK_BYTES, TASK_RECORDS, Reading, Source, head_of
+from dbinspect.sources.stored import StoredSource
+from dbinspect.stores.base import Entry
+from dbinspect.text import key_text
+
+STANDARD_INPUT = Path("-")
+
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_DUMP_AGAIN = "Dump the store again; hex, without -p, is the safe form."
+
+Lines = Iterator[tuple[int, bytes]]
+
+
+def claim(paths: list[Path], reading: Reading) -> Source | None:
+    path = paths[0]
+    if path == STANDARD_INPUT:
+        stream = sys.stdin.buffer
+    elif path.is_fifo() or b"VERSION=" in head_of(path, 32).replace(b"\0", b"").upper():
+        stream = reading.enter_context(path.open("rb"))
+    else:
+        return None
+    assert isinstance(stream, io.BufferedReader)
+    paths.pop(0)
+    scratch = reading.scratch() / "loaded"
+    _load(read_entries(path, stream, reading.options.subdb), scratch, path)
+    db = database.open(scratch, format=reading.options.record_format, jobs=reading.options.jobs)
+    source = StoredSource(reading.enter_context(db), path)
+    source.kind = "dump"
+    return source
+
+
+def _load(entries: Iterator[Entry], scratch: Path, shown: Path) -> None:
+    from dbinspect.stores.lmdb_writer import LmdbWriter
+
+    with (
+        closing(LmdbWriter(scratch, shown, new=True)) as writer,
+        progress.track("Loading", None) as advance,
+    ):
+        transaction, size = writer.transaction(), 0
+        for count, (key, value) in enumerate(entries, 1):
+            transaction.put(key, value)
+            size += len(value) + TASK_BYTES // TASK_RECORDS
+            if size > TASK_BYTES:
+                transaction.commit()
+                size = 0
+            if not count % 256:
+                advance(256)
+        transaction.commit()
+        writer.finish()
+
+
+def read_entries(
+    path: Path, stream: io.BufferedReader, subdb: str | bytes | None
+) -> Iterator[Entry]:
+    """The entries of the one database in a dump, or of the one named `subdb`."""
+    lines, names = _lines(stream), []
+    wanted = key_text(subdb) if isinstance(subdb, bytes) else subdb
+    while header := _header(path, lines):
+        names.append(header.get("database", ""))
+        chosen = len(names) == 1 if wanted is None else names[-1] == wanted
+        if chosen and "1" in (header.get("dupsort"), header.get("duplicates")):
+            cause = "has several values a key (dupsort), which Caffe does not use"
+            raise InputError(path, cause, "Load it with mdb_load.")
+        for entry in _entries(path, lines, printed=header.get("format", "").lower() == "print"):
+            if chosen:
+                yield entry
+    if not names:
+        raise InputError(path, "is empty", "Give the text that mdb_dump writes.")
+    if len(names) > 1 if wanted is None else wanted not in names:
+        cause = f"holds the databases {', '.join(name or '(main)' for name in names)}"
+        raise InputError(path, cause, "Choose one with --subdb NAME.")
+
+
+def _lines(stream: io.BufferedReader) -> Lines:
+    raw: Iterator[bytes] = iter(stream)
+    if stream.peek(2)[:2] in _WIDE_MARKS:  # PowerShell's `>`
+        raw = (line.encode() for line in io.TextIOWrapper(stream, "utf-16", "replace"))
+    for number, line in enumerate(raw, 1):
+        if line := line.rstrip(b"\r\n").removeprefix(codecs.BOM_UTF8):
+            yield number, line
+
+
+def _header(path: Path, lines: Lines) -> dict[str, str]:
+    fields: dict[str, str] = {}
+    for number, line in lines:
+        name, equals, value = key_text(line.strip()).partition("=")
+        if name.upper() == "HEADER":
+            if fields.setdefault("format", "bytevalue").lower() not in ("bytevalue", "print"):
+                raise InputError(path, f"has the unknown format {fields['format']}", _DUMP_AGAIN)
+            return fields
+        if equals:
+            fields[name.lower()] = value
+        elif name:
+            cause = f"line {number} is not a line of mdb_dump's header, such as VERSION=3"
+            raise InputError(path, cause, _DUMP_AGAIN)
+    if fields:
+        raise InputError(path, "is cut short: it ends before HEADER=END", _DUMP_AGAIN)
+    return fields
+
+
+def _entries(path: Path, lines: Lines, *, printed: bool) -> Iterator[Entry]:
+    key = None
+    for number, line in lines:
+        if line[:1] != b" ":
+            if line.rstrip().upper() != b"DATA=END":
+                raise InputError(path, f"line {number} does not start with a space", _DUMP_AGAIN)
+            if key is not None:
+                raise InputError(path, f"the key before line {number} has no value", _DUMP_AGAIN)
+            return
+        try:
+            data = _unescaped(line[1:]) if printed else binascii.a2b_hex(line.strip())
+        except ValueError:
+            fault = (
+                "has a backslash that escapes nothing" if printed else "is not whole bytes in hex"
+            )
+            raise InputError(path, f"line {number} {fault}", _DUMP_AGAIN) from None
+        if key is None:
+            key = data
+        else:
+            yield key, data
+            key = None
+    raise InputError(path, "is cut short: it ends before DATA=END", _DUMP_AGAIN)
+
+
+def _unescaped(text: bytes) -> bytes:
+    # Spelled as Python's own escapes, which a codec undoes at C's speed.
+    pieces = (piece.replace(b"\\", b"\\x") for piece in text.split(b"\\\\"))
+    return b"\\\\".join(pieces).decode("unicode_escape").encode("latin-1")

@@ -1,0 +1,178 @@
+"""A source with a file for each record: images, WAV sound, or text as bytes."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from dbinspect.errors import InputError
+from dbinspect.formats import images
+from dbinspect.formats.datum_writing import encoded_value, raw_values
+from dbinspect.sources.base import TASK_BYTES, Failures, LabelledSource, Load, Reading, head_of
+from dbinspect.spans import Array, Ints, Spans
+from dbinspect.stores.base import Chunk, Positions, as_array
+from dbinspect.text import key_bytes
+
+_SUFFIX = re.compile(
+    r"\.(?:(?P<images>jpe?g|jpe|jfif|png|bmp|webp|tiff?|p[bgpn]m|jp2|gif)"
+    r"|(?P<sounds>wave?)|(?P<texts>txt|text|md))\Z",
+    re.IGNORECASE,
+)
+_SAMPLED = 16
+_GROWTH = 8  # of a file as it is decoded, roughly
+_TASK_FILES = 256
+
+
+def kind_by_name(name: str) -> str | None:
+    """`images`, `sounds` or `texts`."""
+    found = _SUFFIX.search(name)
+    return found.lastgroup if found else None
+
+
+def kind_by_content(path: Path) -> str | None:
+    from dbinspect.formats.opaque import as_text
+
+    head = head_of(path)
+    if head[:4] == b"RIFF" and head[8:12] == b"WAVE":
+        return "sounds"
+    if images.image_type(head):
+        return "images"
+    return "texts" if as_text(head.decode(errors="ignore").encode()) else None
+
+
+class FileSource(LabelledSource):
+    """Images come as their files, for the repairs to decode. Keys are `%08d_name`."""
+
+    slow = True
+
+    def __init__(
+        self,
+        path: Path,
+        reading: Reading,
+        root: str,
+        files: list[str],
+        labels: Sequence[int] | None,
+        lines: Sequence[int] | None = None,
+    ) -> None:
+        """`root` + a name is a file. `lines` says where in the list at `path` each stands."""
+        super().__init__(path, reading, len(files), None if labels is None else np.array(labels))
+        self.root = root
+        self.files = files
+        self._lines = None if lines is None else np.array(lines)
+        self.numbers = np.arange(len(files))  # for keys
+        self.shuffled = False  # unless the user says
+        some = files[:: len(files) // _SAMPLED + 1]
+        kinds = Counter(kind_by_name(it) or kind_by_content(Path(root + it)) for it in some)
+        self.kind = next((kind for kind, _ in kinds.most_common() if kind), "images")
+        self.silence = 128 * (self.kind == "sounds")
+        self._largest = max((_size(root + name) for name in some), default=0)
+
+    def check_root(self) -> None:
+        """Name a wrong root folder once, not once for each of a million lines."""
+        if len(self.files) > _SAMPLED and not any(_size(self.root + it) for it in self.files):
+            cause = f"none of its files is there, such as {self.root}{self.files[0]}"
+            raise InputError(self.path, cause, "Give their folder first: ROOT LIST")
+
+    def record_bytes(self) -> int:
+        return max(self._largest * _GROWTH, TASK_BYTES // _TASK_FILES)
+
+    def where(self, position: int) -> str:
+        if self._lines is None:
+            return self.root + self.files[position]
+        return f"{self.path}: line {self._lines[position]}: {self.files[position]}"
+
+    def keys_at(self, positions: Ints) -> Spans:
+        pairs = zip(self.numbers[positions].tolist(), positions.tolist(), strict=True)
+        digits = self.key_digits
+        return Spans.of([b"%0*d_%s" % (digits, n, key_bytes(self.files[at])) for n, at in pairs])
+
+    def loads(self, windows: Iterator[Positions]) -> Iterator[Load]:
+        for at in map(as_array, windows):
+            files = [self.root + self.files[position] for position in at.tolist()]
+            yield partial(
+                _load, _READERS[self.kind], at, self.keys_at(at), files, self.labels_at(at)
+            )
+
+
+def _size(file: str) -> int:
+    with suppress(OSError, ValueError):
+        return os.stat(file).st_size  # noqa: PTH116
+    return 0
+
+
+def _load(
+    read: Callable[[bytes, int | None], bytes],
+    positions: Ints,
+    keys: Spans,
+    files: list[str],
+    labels: Ints | None,
+) -> tuple[Chunk, Failures]:
+    values, failures = [], {}
+    for row, file in enumerate(files):
+        try:
+            values.append(read(_contents(file), None if labels is None else int(labels[row])))
+        except OSError as error:
+            failures[int(positions[row])] = (error.strerror or str(error)).lower()
+        except ValueError as error:
+            failures[int(positions[row])] = getattr(error, "cause", str(error))
+    good = ~np.isin(positions, list(failures))
+    return Chunk(positions[good], keys.take(good), Spans.of(values)), failures
+
+
+def _contents(file: str) -> bytes:
+    size = os.stat(file).st_size  # noqa: PTH116  (0 for a pipe or device, which would never end)
+    if not 0 < size < 1 << 31:
+        raise ValueError("is past a Datum's limit of 2 GB" if size else "is empty")
+    with open(file, "rb", buffering=0) as opened:  # noqa: PTH123
+        return opened.readall()
+
+
+def _datum(array: Array, label: int | None) -> bytes:
+    return raw_values(array[None], None if label is None else np.array([label]))[0]
+
+
+def _text(data: bytes, label: int | None) -> bytes:
+    return _datum(np.frombuffer(data, np.uint8).reshape(1, 1, -1), label)
+
+
+def _sound(data: bytes, label: int | None) -> bytes:
+    """Channels×1×length: 8-bit samples as they are, wider ones as floats from -1 to 1."""
+    import wave
+
+    try:
+        with wave.open(io.BytesIO(data)) as sound:
+            channels, width, _, frames, *_ = sound.getparams()
+            samples = np.frombuffer(sound.readframes(frames), np.uint8)
+    except (wave.Error, EOFError, RuntimeError) as error:
+        raise ValueError(f"is not a PCM WAV file: {str(error) or 'it is cut short'}") from error
+    if not frames or len(samples) != frames * channels * width or width > 4:
+        raise ValueError(f"has {len(samples) // (channels * width):,} of its {frames:,} samples")
+    numbers: Array = samples
+    if width > 1:
+        padded = np.zeros((frames * channels, 4), np.uint8)
+        padded[:, -width:] = samples.reshape(-1, width)
+        numbers = padded.view("<i4").astype(np.float32) / np.float32(1 << 31)
+    return _datum(numbers.reshape(frames, channels).T[:, None], label)
+
+
+_READERS = {"images": encoded_value, "sounds": _sound, "texts": _text}
+
+
+def claim(paths: list[Path], reading: Reading) -> FileSource | None:
+    """Files given one by one, which have no labels."""
+    kind, files = kind_by_name(paths[0].name), []
+    while kind and paths and paths[0].is_file() and kind_by_name(paths[0].name) == kind:
+        files.append(paths.pop(0).as_posix())
+    if not files:
+        return None
+    source = FileSource(Path(files[0]), reading, "", files, None)
+    source.notes.append("each file is one record, with no label (a list or folders give labels)")
+    return source

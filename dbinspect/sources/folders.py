@@ -1,0 +1,76 @@
+"""A folder with a subfolder for each class, or one of files with no classes."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NoReturn
+
+from dbinspect.errors import InputError
+from dbinspect.sources.base import Reading, Source, numbered_classes
+from dbinspect.sources.files import FileSource, kind_by_name
+from dbinspect.sources.lists import read_list
+from dbinspect.stores.detect import stores_in
+from dbinspect.text import counted
+
+_LIST = "list.txt"  # as `export` writes it
+
+
+def claim(paths: list[Path], reading: Reading) -> Source | None:
+    folder = paths[0]
+    if not folder.is_dir():
+        return None
+    found = sorted(_walk(folder))
+    nested = [name for name in found if "/" in name and kind_by_name(name)]
+    loose = [name for name in found if "/" not in name and kind_by_name(name)]
+    if not nested and _LIST in loose:
+        source = read_list(paths.pop(0) / _LIST, [f"{folder}/"], reading)
+        source.notes.append(f"files and labels are those of {folder / _LIST}")
+        return source
+    kinds = Counter(map(kind_by_name, nested or loose))
+    # Text files beside images or sounds are notes on them, however many there are.
+    kind = max(kinds, key=lambda it: (it != "texts", kinds[it]), default=None)
+    if kind is None or (kind == "texts" and stores_in(folder)):
+        return None
+    files = [name for name in nested or loose if kind_by_name(name) == kind]
+    paths.pop(0)
+    source = _classes(folder, files, reading) if nested else _unlabelled(folder, files, reading)
+    if others := sorted(set(found) - {*files, _LIST}):
+        passed = f"{counted(len(others), 'other file')} passed over, such as {others[0]}"
+        source.notes.append(f"{passed} (a list names the files to read)")
+    return source
+
+
+def _classes(folder: Path, files: list[str], reading: Reading) -> FileSource:
+    classes = [name.partition("/")[0] for name in files]
+    numbers = numbered_classes(set(classes), reading, folder)
+    source = FileSource(folder, reading, f"{folder}/", files, [numbers[name] for name in classes])
+    source.names = {label: name for name, label in numbers.items()}
+    source.shuffled = True
+    return source
+
+
+def _unlabelled(folder: Path, files: list[str], reading: Reading) -> FileSource:
+    source = FileSource(folder, reading, f"{folder}/", files, None)
+    source.notes.append(f"{folder} has no subfolders, so the records have no labels")
+    return source
+
+
+def _walk(top: Path) -> Iterator[str]:
+    """The files under a folder, but for hidden ones. Links are followed, though not in circles."""
+    for parent, folders, files in os.walk(top, onerror=_fail, followlinks=True):
+        here = Path(parent)
+        above = {it.resolve() for it in (here, *here.parents)}
+        folders[:] = [it for it in folders if _shown(it) and (here / it).resolve() not in above]
+        prefix = "".join(f"{part}/" for part in here.relative_to(top).parts)
+        yield from (prefix + name for name in files if _shown(name))
+
+
+def _shown(name: str) -> bool:
+    return not name.startswith(".") and name not in ("__MACOSX", "Thumbs.db", "desktop.ini")
+
+
+def _fail(error: OSError) -> NoReturn:
+    raise InputError(
+        error.filename, f"cannot be listed: {error.strerror}", "Check its permissions."
+    )

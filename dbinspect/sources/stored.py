@@ -1,0 +1,91 @@
+"""Another database as a source."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from dbinspect import database
+from dbinspect.analysis.colour import channel_order
+from dbinspect.database import Database
+from dbinspect.formats.batch import Batch
+from dbinspect.names import read_names
+from dbinspect.sources.base import TASK_RECORDS, Reading, Result, Scanned, Source
+from dbinspect.spans import Ints, Spans
+from dbinspect.stores.base import Entry, Positions
+from dbinspect.stores.detect import find_store
+from dbinspect.text import show_key
+
+NAMES_FILE = "names.txt"  # in a store's folder
+
+
+class StoredSource(Source):
+    kind = "database"
+
+    def __init__(self, db: Database, shown: Path | None = None) -> None:
+        super().__init__(shown or db.path)
+        self.db = db
+        self.format = db.format
+        self.rgb = channel_order(db).order == "rgb"
+        if (names := db.path / NAMES_FILE).is_file() and names.stat().st_size:
+            self.names = read_names(names)
+
+    def count(self, limit: int = sys.maxsize) -> int:
+        known = None if self.db.damage else self.db.known_count
+        return self.db.count(limit) if known is None else min(known, limit)
+
+    def scan(
+        self,
+        task: Callable[[Batch], Result],
+        positions: Positions,
+        doing: str,
+        *,
+        most: int = sys.maxsize,
+        fork: bool = False,
+    ) -> Iterator[Scanned[Result]]:
+        own, size = self.db.positions, min(most, self.db.task_size)
+        batches = self.db.take(positions).scan(partial(_run, task), doing, size=size, fork=fork)
+        for at, result in batches:
+            rows = at - own.start if isinstance(own, range) else np.searchsorted(own, at)
+            yield Scanned(rows, result, {})
+        self.db.store.check_unchanged()  # results may have pointed into its pages until now
+
+    def memberships(self, positions: Positions) -> Iterator[tuple[Ints, Ints]]:
+        return self.db.memberships(positions)
+
+    def key_columns(self, positions: Positions) -> Iterator[Spans]:
+        return (chunk.keys for chunk in self.db.take(positions).chunks())
+
+    def where(self, position: int) -> str:
+        return f"{self.path}: record {show_key(self.db[position].key)}"
+
+    def other_entries(self) -> Iterator[list[Entry]]:
+        """The entries that are not records, such as counts and transcripts, some at a time."""
+        store = self.db.store
+        for start, stop in self.format.non_records(store):
+            rest = store.items(start)
+            while entries := list(islice(rest, TASK_RECORDS if stop is None else 1)):
+                if stop is not None and entries[0][0] >= stop:
+                    break
+                yield entries
+        if store.damage and not self.db.partial:
+            raise store.damage[0].error(self.path)
+
+
+def _run(task: Callable[[Batch], Result], batch: Batch) -> tuple[Ints, Result]:
+    return batch.indices, task(batch)
+
+
+def open_stored(path: Path, reading: Reading) -> StoredSource:
+    options = reading.options
+    db = database.open(path, format=options.record_format, subdb=options.subdb, jobs=options.jobs)
+    return StoredSource(reading.enter_context(db))
+
+
+def claim(paths: list[Path], reading: Reading) -> Source | None:
+    return open_stored(paths.pop(0), reading) if find_store(paths[0]) else None
