@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dbinspect.formats.base import KeyRange
-from dbinspect.stores.base import Chunk, Entry, Part, Positions, Store
+from dbinspect.stores.base import EVERYTHING, Chunk, Entry, Part, Positions, Store
 
 
 class Numbering:
@@ -63,6 +63,19 @@ class Numbering:
                 wanted = positions[first:last] + skipped
             for part in self.store.parts(wanted, size):
                 yield _Shifted(part, skipped) if skipped else part
+
+    def chunks(self, positions: Positions, size: int) -> Iterator[Chunk]:
+        """The parts, loaded. Reading everything counts as it goes, until damage spoils that."""
+        done = 0
+        if positions is EVERYTHING and not self.gaps:
+            for part in self.store.unnumbered_parts(size - size // 4):
+                chunk = part.load()
+                if chunk.damage or self.store.damage:
+                    break
+                yield replace(chunk, positions=np.arange(done, done := done + len(chunk)))
+            if done == self.store.entries:
+                return
+        yield from (part.load() for part in self.parts(positions[done:], size))
 
 
 class _Shifted(NamedTuple):

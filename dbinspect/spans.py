@@ -15,6 +15,11 @@ Mask = NDArray[np.bool_]
 Rows = Ints | Mask | slice
 
 
+# glibc hands large freed blocks back to the kernel, so each batch's arrays would be faulted in
+# anew. Once it has seen a block of this size freed, it keeps smaller ones for reuse.
+np.empty(31 << 20, np.uint8)
+
+
 def gather(buffer: Bytes, offsets: Ints, width: int) -> Bytes:
     """Copy `width` bytes from each offset into the rows of a matrix."""
     if not width or not len(offsets):

@@ -39,8 +39,9 @@ class PixelSums(Probe):
             return
         self.count += len(rows)
         if arrays.dtype != np.uint8:
-            with np.errstate(all="ignore"):
-                self._add(arrays.sum(axis=0, dtype=np.float64))
+            with np.errstate(all="ignore"):  # NaN stands for any sum that is not finite
+                sums = arrays.sum(axis=0, dtype=np.float64)
+            self._add(np.where(np.isfinite(sums), sums, np.nan))
             return
         for start in range(0, len(rows), _BYTES_IN_UINT16):
             some = arrays[start : start + _BYTES_IN_UINT16]
@@ -54,14 +55,12 @@ class PixelSums(Probe):
 
     def _add(self, sums: Array) -> None:
         # Narrow integers are quicker to add and to send, for as long as bytes cannot overflow them.
-        kinds = {sums.dtype.kind, "u" if self.total is None else self.total.dtype.kind}
-        dtype = np.uint32 if kinds == {"u"} and self.count < 1 << 24 else np.float64
+        narrow = sums.dtype.kind == "u" and self.count < 1 << 24
         if self.total is None:
-            self.total = sums.astype(dtype)
-        else:
-            self.total = self.total.astype(dtype, copy=False)
-            with np.errstate(all="ignore"):
-                self.total += sums
+            self.total = np.zeros(sums.shape, np.uint32)
+        if not narrow:
+            self.total = self.total.astype(np.float64, copy=False)
+        self.total += sums
 
     def merge(self, later: Self) -> None:
         for shape, key in later.shapes.items():

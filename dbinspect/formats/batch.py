@@ -80,6 +80,10 @@ class Batch:
     @cached_property
     def arrays(self) -> Array:
         """N×C×H×W; where the shapes differ, an object array of N arrays."""
+        if len(self.blocks) == 1:  # the usual case, with the least overhead
+            layout, rows, payloads = self.blocks[0]
+            if len(rows) == len(self) and not layout.encoded:
+                return layout.arrays(payloads.buffer, payloads.offsets)
         pieces = list(self.pieces(most_bytes=None))
         if sum(len(rows) for rows, _ in pieces) < len(self):
             bad = next(record for record in self if record.problem or not record.content.layout)
@@ -111,11 +115,10 @@ class Batch:
             if layout.encoded:
                 yield from self._decoded(block, most_bytes)
                 continue
-            size = layout.size
-            step = max(1, most_bytes // size) if most_bytes else len(rows)
+            step = max(1, most_bytes // layout.size) if most_bytes else len(rows)
             for start in range(0, len(rows), step):
                 piece = slice(start, start + step)
-                yield rows[piece], layout.arrays(payloads.take(piece).matrix(size))
+                yield rows[piece], layout.arrays(payloads.buffer, payloads.offsets[piece])
 
     def _decoded(self, block: Block, most_bytes: int | None) -> Iterator[tuple[Ints, Array]]:
         rows: list[int] = []

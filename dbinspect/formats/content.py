@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from dbinspect.spans import Array, Bytes
+from dbinspect.spans import Array, Bytes, Ints, gather
 
 Shape = tuple[int, int, int]  # channels, height, width
 Label = int | float | tuple[int, ...] | tuple[float, ...]
+
+
+@cache
+def _item_size(dtype: str) -> int:
+    return np.dtype(dtype).itemsize
 
 
 class Layout(NamedTuple):
@@ -29,20 +35,27 @@ class Layout(NamedTuple):
     @property
     def size(self) -> int:
         """The bytes in a payload."""
-        return self.elements * (np.dtype(self.dtype).itemsize + self.tagged)
+        return self.elements * (_item_size(self.dtype) + self.tagged)
 
-    def arrays(self, payloads: Bytes) -> Array:
-        """The rows of a matrix of payloads as an N×C×H×W array."""
+    def arrays(self, buffer: Bytes, offsets: Ints) -> Array:
+        """A new N×C×H×W array of the payloads at `offsets`."""
         assert self.shape
-        count, (channels, height, width) = len(payloads), self.shape
-        if self.tagged:
-            strides = (payloads.shape[1], payloads.shape[1] // self.elements)
-            flat = np.ndarray((count, self.elements), self.dtype, payloads, 1, strides).copy()
+        count, (channels, height, width) = len(offsets), self.shape
+        if self.tagged:  # one row starting at every byte, stepping over the tags
+            shape, strides = (len(buffer) - self.size + 1, self.elements), (1, 5)
+            flat = np.ndarray(shape, self.dtype, buffer, 1, strides)[offsets]
         else:
-            flat = payloads.view(self.dtype)
+            flat = gather(buffer, offsets, self.size).view(self.dtype)
         if self.interleaved:
             return flat.reshape(count, height, width, channels).transpose(0, 3, 1, 2).copy()
         return flat.reshape(count, channels, height, width)
+
+    def array(self, payload: bytes) -> Array:
+        """A new C×H×W array of one payload."""
+        if self.shape and not (self.tagged or self.interleaved):  # the usual case, made cheap
+            return np.ndarray(self.shape, self.dtype, bytearray(payload))
+        array: Array = self.arrays(np.frombuffer(payload, np.uint8), np.zeros(1, np.int64))[0]
+        return array
 
 
 ENCODED = Layout(None, encoded=True)

@@ -100,7 +100,8 @@ def decode(data: bytes) -> Array:
             return grey.astype(np.uint16) if image.mode.startswith("I;16") else grey
         mode = "RGB" if channels == 3 else "RGBA"
         colour = image if image.mode == mode else image.convert(mode)
-        planes = bytearray().join(colour.tobytes("raw", band) for band in "BGRA"[:channels])
+        red, green, blue, *alpha = colour.split()
+        planes = bytearray().join(band.tobytes() for band in (blue, green, red, *alpha))
         return np.frombuffer(planes, np.uint8).reshape(channels, image.height, image.width)
 
 

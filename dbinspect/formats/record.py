@@ -88,8 +88,7 @@ class Record:
         if problem or layout is None:
             return problem
         if not layout.encoded:
-            array: Array = layout.arrays(np.frombuffer(bytearray(payload), np.uint8)[None])[0]
-            return array
+            return layout.array(payload)
         try:
             return images.decode(payload)
         except images.ImageError as error:
