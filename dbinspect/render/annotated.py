@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
@@ -15,7 +16,7 @@ from dbinspect.render import bits
 from dbinspect.render.terminal import Terminal, cells, pad
 from dbinspect.text import counted, printable, show_key
 
-_TONES = {"": "dim", ODD: "yellow", FAULT: "bold red"}
+_TONES = {"": "", ODD: "yellow", FAULT: "bold red"}
 _LEAST_WIDTHS = (8, 11, 10, 0)
 _LEAST_STEP_WIDTHS = (5, 21)
 _CLASS_FIELDS = ("label", "group_label")
@@ -27,6 +28,7 @@ class Row(NamedTuple):
     field: str = ""
     wire_type: str = ""
     value: str = ""
+    about: Part | None = None  # whose note follows the value
     steps: tuple[bits.Step, ...] = ()
 
 
@@ -91,24 +93,36 @@ class Annotator:
         """The column titles, and the rows of every part."""
         protobuf = any(part.tag for part in explanation.fields)
         titles = ("field", "wire type", "value") if protobuf else ("part", "", "size")
-        offset, *others = (self.terminal.paint(it, "dim") for it in ("offset", "bytes", *titles))
-        return [Row(offset, *others, ()), *self.rows(explanation.fields)]  # type: ignore[call-arg, arg-type]
+        raw, name, wire_type, value = (self.terminal.paint(it, "dim") for it in ("bytes", *titles))
+        return [Row("offset", raw, name, wire_type, value), *self.rows(explanation.fields)]
 
     def line(self, row: Row, widths: Widths) -> str:
         offset = pad(self.terminal.paint(str(row.offset), "dim"), widths.offset, right=True)
         middle = (
             pad(cell, width) for cell, width in zip(row[1:4], widths[1:], strict=True) if width
         )
-        line = f"{offset}  {'  '.join(middle)}  {row.value}".rstrip()
-        return "\n".join([line, *_step_lines(row.steps, widths.offset + 2)]) + "\n"
+        line, indent = f"{offset}  {'  '.join(middle)}  {row.value}", widths.offset + 2
+        lines = (
+            self._noted(line + "  " * bool(row.value), row.about, indent) if row.about else [line]
+        )
+        return "".join(f"{it.rstrip()}\n" for it in (*lines, *_step_lines(row.steps, indent)))
+
+    def _noted(self, line: str, part: Part, indent: int) -> list[str]:
+        """A line with a part's note. A warning too long for the terminal goes under it."""
+        note = f"breaks here: {part.note}" if part.broken and not part.fields else part.note
+        width, style = self.terminal.width, _TONES[part.tone]
+        if not (width and part.tone and cells(line + note) > width):
+            return [line + self.terminal.paint(note, style)]
+        wrapped = textwrap.wrap(f"↳ {note}", max(width - indent, 20), subsequent_indent="  ")
+        return [line, *(" " * indent + self.terminal.paint(it, style) for it in wrapped)]
 
     def rows(self, parts: Iterable[Part], depth: int = 0) -> Iterator[Row]:
         for part in parts:
             if part.run:
                 yield from self._run(part, depth)
             elif not part.tag:
-                name, value = self._field(part, depth), f"{part.text}  {self._note(part)}"
-                yield Row(part.offset, preview(part.payload, 6), name, "", value)
+                name = self._field(part, depth)
+                yield Row(part.offset, preview(part.payload, 6), name, "", part.text, part)
             elif part.length or part.broken or part.wire_type in (GROUP_START, GROUP_END):
                 yield from self._container(part, depth)
             else:
@@ -118,7 +132,7 @@ class Annotator:
         paint = self.terminal.paint
         named = part.name in _CLASS_FIELDS and part.wire_type == VARINT
         name = printable(self.names.get(part.value, "")) if named else ""
-        value = "  ".join(filter(None, [paint(part.text, bits.VALUE), name, self._note(part)]))
+        value = f"{paint(part.text, bits.VALUE)}  {name}".rstrip()
         return self._head(part, depth, paint(part.payload.hex(" "), bits.VALUE), value)
 
     def _container(self, part: Part, depth: int) -> Iterator[Row]:
@@ -127,11 +141,11 @@ class Annotator:
         length = paint(part.length.hex(" "), bits.LENGTH)
         size = paint(part.text, bits.LENGTH) if part.length else ""
         if part.fields or not part.payload:
-            yield self._head(part, depth, length, f"{size}  {self._note(part)}".lstrip())
+            yield self._head(part, depth, length, size)
             yield from self.rows(part.fields, depth + 1)
         else:
-            yield self._head(part, depth, length, size)
-            yield Row(part.start, preview(part.payload), self._guides(depth), "", self._note(part))
+            yield self._head(part, depth, length, size)._replace(about=None)
+            yield Row(part.start, preview(part.payload), self._guides(depth), about=part)
 
     def _run(self, part: Part, depth: int) -> Iterator[Row]:
         """The first two fields of a run, and a row for all the others."""
@@ -139,14 +153,14 @@ class Annotator:
         yield from self.rows(shown, depth)
         rest = (part.tag + part.payload)[following.offset - part.offset :]
         more = f"{self._guides(depth)}  {len(part.value) - len(shown):,} more"
-        yield Row(following.offset, preview(rest), more, "", self._note(part))
+        yield Row(following.offset, preview(rest), more, about=part)
 
     def _head(self, part: Part, depth: int, after_tag: str, value: str) -> Row:
         paint = self.terminal.paint
         raw = f"{paint(part.tag.hex(' '), bits.TAG)} {after_tag}".rstrip()
         wire_type = paint(WIRE_TYPES[part.wire_type or 0], bits.WIRE_TYPE)
         steps = tuple(bits.steps(part, self.terminal)) if self.with_bits else ()
-        return Row(part.offset, raw, self._field(part, depth), wire_type, value, steps)
+        return Row(part.offset, raw, self._field(part, depth), wire_type, value, part, steps)
 
     def _field(self, part: Part, depth: int) -> str:
         paint = self.terminal.paint
@@ -156,13 +170,9 @@ class Annotator:
     def _guides(self, depth: int) -> str:
         return self.terminal.paint("│ " * depth, "dim")
 
-    def _note(self, part: Part) -> str:
-        note = f"breaks here: {part.note}" if part.broken and not part.fields else part.note
-        return self.terminal.paint(note, _TONES[part.tone])
-
 
 def _step_lines(steps: tuple[bits.Step, ...], indent: int) -> Iterator[str]:
     raw_width = max([_LEAST_STEP_WIDTHS[0], *(cells(step.raw) for step in steps)])
     for raw, digits, meaning in steps:
         working = f"{pad(raw, raw_width)}  {pad(digits, _LEAST_STEP_WIDTHS[1])}  {meaning}"
-        yield " " * indent + working.rstrip()
+        yield " " * indent + working

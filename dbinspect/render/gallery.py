@@ -14,6 +14,7 @@ from dbinspect.analysis.coverage import Coverage
 from dbinspect.analysis.offences import Offence
 from dbinspect.database import Database, DatabaseLike, opened
 from dbinspect.errors import InputError
+from dbinspect.formats.ocr import OcrFormat
 from dbinspect.names import NamesLike, as_names
 from dbinspect.render.sheet import contact_sheet, sheet_size
 from dbinspect.render.terminal import Terminal, cells, shorten
@@ -25,6 +26,7 @@ LARGEST_SIZE = 512
 
 _PIPED_RECORDS = 24
 _THUMBNAIL = (38, 32)  # two fit in 80 columns, and CIFAR's pixels are one to one
+_WORD = (78, 24)  # for pictures of text, which should be legible
 _ALONE = (96, 64)  # for a single record, in a pipe
 _LEAST_SIDE, _LEAST_CELL = 12, 16
 _GAP = "  "
@@ -152,7 +154,7 @@ def show(
 def _text_size(db: Database, terminal: Terminal, copies: int) -> tuple[int, int]:
     """A single record gets the screen, and the tiles of a class share one row if they can."""
     room = terminal.width or PIPED_WIDTH
-    width, height = _THUMBNAIL
+    width, height = _WORD if db.format.name == OcrFormat.name else _THUMBNAIL
     if db.count(2) == 1:
         width, height = (
             (room, max(2 * (terminal.height - 7), height)) if terminal.height else _ALONE

@@ -184,6 +184,11 @@ def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size)
 
 
+def lettered(text: str) -> str:
+    """Text within what Pillow's own font can draw, which is little more than ASCII."""
+    return printable(text).replace("…", "...").encode("ascii", "backslashreplace").decode()
+
+
 def _draw_boxes(image: Image.Image, boxes: Iterable[Box], names: Names) -> None:
     draw = ImageDraw.Draw(image)
     corner = np.array(image.size) - 1
@@ -193,7 +198,7 @@ def _draw_boxes(image: Image.Image, boxes: Iterable[Box], names: Names) -> None:
         ink = _INKS[box.label % len(_INKS)]
         draw.rectangle((left, top, right, bottom), outline=ink, width=1 + max(image.size) // 200)
         if image.width >= _NAMED_BOXES_FROM:
-            name = printable(names.get(box.label, str(box.label)))[:40]
+            name = lettered(names.get(box.label, str(box.label)))[:40]
             face = font(max(10, max(image.size) // 40))
             _, _, width, height = draw.textbbox((0, 0), name, face)
             left, top = min(left, image.width - width - 4), max(top - height - 2, 0)

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Iterator
 from math import ceil, sqrt
+from typing import NamedTuple
 
 from PIL import Image, ImageDraw
 
-from dbinspect.render.pictures import font
+from dbinspect.render.pictures import font, lettered
 from dbinspect.render.tiles import Tile, Tiles, class_title
-from dbinspect.text import printable, show_key
+from dbinspect.text import show_key
 
 SHEETFUL = 100
 
 _PAPER, _INK, _PALE, _RED, _CARD = "#ffffff", "#1c1e24", "#6a6f7c", "#c62828", "#f0f1f4"
-_MARGIN, _GAP, _LINE, _TITLE = 20, 12, 15, 34
+_MARGIN, _GAP, _LINE, _CAPTIONS, _TITLE_LINE, _HEADING = 20, 12, 15, 34, 22, 34
 _LEAST_CELL, _LEAST_WIDTH = 96, 640
-_TEXT_SIZE, _TITLE_SIZE, _LETTER = 12, 16, 7
+_TEXT_SIZE, _TITLE_SIZE, _HEADING_SIZE = 12, 14, 16
+_LETTER = 7  # pixels that a letter of text takes, with some to spare
 
 
 def sheet_size(records: int) -> tuple[int, int]:
@@ -25,36 +28,50 @@ def sheet_size(records: int) -> tuple[int, int]:
     return side, side
 
 
+class _Line(NamedTuple):
+    """One line of the grid."""
+
+    title: str
+    tiles: list[Tile]
+    height: int  # of its tallest picture
+
+    @property
+    def step(self) -> int:
+        return bool(self.title) * _TITLE_LINE + self.height + _CAPTIONS + _GAP
+
+
 def contact_sheet(tiles: Tiles, size: tuple[int, int]) -> Image.Image:
-    """Draw tiles that hold pictures of `size`. Each class of `per_label` starts a row."""
-    extents = [_extent(tile, size) for tile in tiles]
-    cell = max([_LEAST_CELL, *(width for width, _ in extents)])
-    height = max((height for _, height in extents), default=0)
-    step_x, step_y = cell + _GAP, height + 2 * _LINE + 4 + _GAP
-    longest = max(map(len, tiles.rows.values()), default=1)
-    square = ceil(sqrt(len(extents) * step_y / step_x))
-    columns = min(longest, max(square, 4 if None in tiles.rows else 20))
-    width = max(2 * _MARGIN + columns * step_x - _GAP, _LEAST_WIDTH)
-    notes = [it for note in tiles.notes for it in textwrap.wrap(printable(note), width // _LETTER)]
-    lines = sum(ceil(len(row) / columns) for row in tiles.rows.values())
-    titles = sum(label is not None for label in tiles.rows)
-    body = lines * step_y + titles * (_LINE + 4) + len(notes) * _LINE
-    sheet = _Sheet(width, 2 * _MARGIN + _TITLE + body)
-    sheet.write(_MARGIN, _MARGIN, str(tiles.path), width - 2 * _MARGIN, size=_TITLE_SIZE)
-    y = _MARGIN + _TITLE
-    for label, row in tiles.rows.items():
-        if label is not None:
-            sheet.write(_MARGIN, y, class_title(label, tiles.names), width - 2 * _MARGIN)
-            y += _LINE + 4
-        for at, tile in enumerate(row):
-            x, top = _MARGIN + at % columns * step_x, y + at // columns * step_y
-            sheet.place(tile, size, (x, top, x + cell, top + height))
-            sheet.write(x, top + height + 3, show_key(tile.key), cell, _PALE)
-            sheet.write(x, top + height + 3 + _LINE, tile.caption(tiles.names), cell)
-        y += ceil(len(row) / columns) * step_y
+    """Draw tiles that hold pictures of `size`. Each class of `per_label` starts a line."""
+    cell = max([_LEAST_CELL, *(_extent(tile, size)[0] for tile in tiles)])
+    lines = list(_lines(tiles, size, cell))
+    columns = max((len(line.tiles) for line in lines), default=0)
+    room = max(columns * (cell + _GAP) - _GAP, _LEAST_WIDTH)
+    notes = [it for note in tiles.notes for it in textwrap.wrap(note, room // _LETTER)]
+    height = _HEADING + sum(line.step for line in lines) + len(notes) * _LINE
+    sheet, y = _Sheet(room + 2 * _MARGIN, height + 2 * _MARGIN), _MARGIN + _HEADING
+    sheet.write(_MARGIN, _MARGIN, str(tiles.path), room, size=_HEADING_SIZE)
+    for line in lines:
+        sheet.write(_MARGIN, y, line.title, room, size=_TITLE_SIZE)
+        y += line.step
+        foot = y - _GAP - _CAPTIONS
+        for at, tile in enumerate(line.tiles):
+            x = _MARGIN + at * (cell + _GAP)
+            sheet.place(tile, size, (x, foot - line.height, x + cell, foot))
+            sheet.write(x, foot + 3, show_key(tile.key), cell, _PALE)
+            sheet.write(x, foot + 3 + _LINE, tile.caption(tiles.names), cell)
     for at, note in enumerate(notes):
-        sheet.write(_MARGIN, y + at * _LINE, note, width, _PALE)
+        sheet.write(_MARGIN, y + at * _LINE, note, room, _PALE)
     return sheet.image
+
+
+def _lines(tiles: Tiles, size: tuple[int, int], cell: int) -> Iterator[_Line]:
+    area = sum(_extent(tile, size)[1] + _CAPTIONS + _GAP for tile in tiles)
+    columns = max(ceil(sqrt(area / (cell + _GAP))), 4 if None in tiles.rows else 32)
+    for label, row in tiles.rows.items():
+        title = "" if label is None else class_title(label, tiles.names)
+        for start in range(0, len(row), columns):
+            some = row[start : start + columns]
+            yield _Line("" if start else title, some, max(_extent(it, size)[1] for it in some))
 
 
 def _extent(tile: Tile, size: tuple[int, int]) -> tuple[int, int]:
@@ -73,10 +90,12 @@ class _Sheet:
         self, x: int, y: int, text: str, room: int, ink: str = _INK, size: int = _TEXT_SIZE
     ) -> None:
         """One line, with its middle left out if it is wider than `room`."""
-        face, whole = font(size), printable(text)
+        face, whole = font(size), lettered(text)
         kept = min(len(whole), room // 3)
         while True:
-            text = whole if kept == len(whole) else f"{whole[: kept // 2]}…{whole[-(kept // 2) :]}"
+            text = (
+                whole if kept == len(whole) else f"{whole[: kept // 2]}...{whole[-(kept // 2) :]}"
+            )
             if (length := face.getlength(text)) <= room:
                 break
             kept = min(kept - 1, int(kept * room / length) + 1)

@@ -57,7 +57,7 @@ class Tile(NamedTuple):
     def caption(self, names: Names) -> str:
         """The label, the boxes' classes or the transcript."""
         if boxes := Counter(box.label for box in self.annotations.boxes):
-            each = (f"{n} × {names.get(it, f'class {it}')}" for it, n in boxes.items())
+            each = (f"{n} x {names.get(it, f'class {it}')}" for it, n in boxes.items())
             return printable(", ".join(each))
         if self.drawn and self.annotations.text is not None:
             return quoted(self.annotations.text)
