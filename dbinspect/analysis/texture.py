@@ -1,0 +1,130 @@
+"""What pixels look like: blank, interleaved, or the few values of a mask."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+
+from dbinspect.analysis.flags import Flags
+from dbinspect.analysis.ledger import Column
+from dbinspect.analysis.probe import Probe
+from dbinspect.formats.batch import Batch
+from dbinspect.spans import Array, Ints
+
+_GLANCE, _CLOSE_LOOK = 24, 1024  # points of a record at which its two readings are compared
+_SMOOTHER = 1.5  # how much smoother one reading must be, to count as the true one
+_SMALLEST_SIDE = 8  # in less, noise can pass for either reading
+_MASK_VALUES = 32
+_VALUES_KEPT = 256
+
+
+class Texture(Flags):
+    """Flags `blank` and `interleaved` images, and counts those that are clearly planar."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.planar = 0
+        self._sampled = 0
+        self._few_valued = 0
+
+    @property
+    def few_valued(self) -> bool:
+        """Whether records hold a few whole numbers, as masks do; by the first of each batch."""
+        return self._few_valued > 0.9 * self._sampled
+
+    def see_arrays(self, batch: Batch, rows: Ints, arrays: Array) -> None:
+        _, channels, height, width = arrays.shape
+        if not self._sampled:
+            self._sampled = len(arrays[:8])
+            self._few_valued = sum(map(_has_few_values, arrays[:8]))
+        if min(height, width) > 1:
+            self.flag("blank", rows[_blank(arrays)].tolist())
+        raw = any(block.layout.shape == arrays.shape[1:] for block in batch.blocks)
+        if raw and channels in (3, 4) and min(height, width) >= _SMALLEST_SIDE:
+            self._see_layout(rows, arrays)
+
+    def _see_layout(self, rows: Ints, arrays: Array) -> None:
+        as_planes, as_pixels = _roughness(arrays, _GLANCE)
+        self.planar += int((as_planes * _SMOOTHER < as_pixels).sum())
+        if (suspects := as_pixels < as_planes).any():
+            as_planes, as_pixels = _roughness(arrays[suspects], _CLOSE_LOOK)
+            self.flag("interleaved", rows[suspects][as_pixels * _SMOOTHER < as_planes].tolist())
+
+    def merge(self, later: Self) -> None:
+        super().merge(later)
+        self.planar += later.planar
+        self._sampled += later._sampled
+        self._few_valued += later._few_valued
+
+
+def _blank(arrays: Array) -> Ints:
+    """The records in which each plane has one value. A few pixels rule out nearly all."""
+    planes = arrays.reshape(*arrays.shape[:2], -1)
+    rows = np.flatnonzero(planes[:, 0, 0] == planes[:, 0, (planes.shape[2] + arrays.shape[3]) // 2])
+    if len(rows):
+        some = planes[rows]
+        rows = rows[(some.min(axis=2) == some.max(axis=2)).all(axis=1)]
+    return rows
+
+
+def _has_few_values(array: Array) -> bool:
+    values = np.unique(array.ravel()[:: array.size // 4096 + 1])
+    if len(values) > _MASK_VALUES or (values != values.round()).any():
+        return False
+    return len(values) <= array.size // 4 or bool((values[values != 255] < _MASK_VALUES).all())
+
+
+def _roughness(arrays: Array, points: int) -> tuple[Array, Array]:
+    """How much values differ from their neighbours to the right and below, in each reading."""
+    _, channels, height, width = arrays.shape
+    places = _neighbourhoods(channels, height, width, points)
+    with np.errstate(all="ignore"):
+        values = arrays.reshape(len(arrays), -1).take(places, axis=1).astype(np.float32)
+        steps = np.abs(values[:, 1:] - values[:, :1]).reshape(len(arrays), 2, -1).sum(axis=2)
+    return steps[:, 0], steps[:, 1]
+
+
+@lru_cache(64)
+def _neighbourhoods(channels: int, height: int, width: int, points: int) -> Ints:
+    """Points spread over a record; their two neighbours in planes; their two if interleaved."""
+    room = channels * (height - 1) * width
+    golden = np.arange(1, min(points, room) + 1) * 0.6180339887 % 1  # in step with no row or plane
+    starts = np.sort(golden * room).astype(np.int64) if points < room else np.arange(room)
+    return starts + np.array([0, 1, width, channels, channels * width])[:, None]
+
+
+class MaskValues(Probe):
+    """The values in a store of targets, and each record's extremes, but for those `ignored`."""
+
+    def __init__(self, ignored: frozenset[int]) -> None:
+        self.ignored = ignored
+        self.values: set[float] = set()  # only some, if there are very many
+        self.lowest, self.highest = Column(np.float32), Column(np.float32)
+        self._extremes: list[tuple[Ints, Array, Array]] = []
+
+    def see_arrays(self, batch: Batch, rows: Ints, arrays: Array) -> None:
+        flat = arrays.reshape(len(rows), -1)
+        for label in self.ignored:
+            flat = flat * (flat != label)
+        low, high = flat.min(axis=1), flat.max(axis=1)
+        self._extremes.append((rows, np.minimum(low, 0), high))
+        if len(self.values) < _VALUES_KEPT:
+            every = arrays.ravel()
+            starts = every[1:][every[1:] != every[:-1]]  # masks run long, so this leaves few
+            self.values.update(np.union1d(every[:1], starts)[:_VALUES_KEPT].tolist())
+
+    def see_batch(self, batch: Batch) -> None:
+        lowest, highest = np.zeros((2, len(batch)))
+        for rows, low, high in self._extremes:
+            lowest[rows], highest[rows] = low, high
+        self._extremes = []
+        self.lowest.extend(lowest)
+        self.highest.extend(highest)
+
+    def merge(self, later: Self) -> None:
+        if len(self.values) < _VALUES_KEPT:
+            self.values |= later.values
+        self.lowest.extend(later.lowest.values)
+        self.highest.extend(later.highest.values)

@@ -1,0 +1,1 @@
+"""Nets and solvers: what they read, and the shapes that flow from it."""

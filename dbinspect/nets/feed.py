@@ -1,0 +1,83 @@
+"""A layer that reads a database, and what it does to each record."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from dbinspect.formats.content import Shape
+from dbinspect.nets.net import Layer, Net, Reference
+from dbinspect.nets.prototxt import Node
+
+
+@dataclass(eq=False)
+class Feed:
+    """A `Data` layer in one phase, or a fork's layer that is set up as one."""
+
+    net: Net
+    layer: Layer
+    root: Path
+
+    @property
+    def data(self) -> Node:
+        return self.layer.node.child("data_param")
+
+    @property
+    def transform(self) -> Node:
+        return self.layer.node.child("transform_param")
+
+    @property
+    def stock(self) -> bool:
+        """Whether we know all that it does to a record. A fork's field may resize it."""
+        node = self.layer.node
+        return self.layer.stock and not (node.forked or self.transform.forked or self.data.forked)
+
+    @property
+    def source(self) -> Reference:
+        return Reference.of(self.data, "source", self.root)
+
+    @property
+    def backend(self) -> str:
+        return str(self.data.get("backend", "LEVELDB")).lower()
+
+    @property
+    def batch_size(self) -> int:
+        return int(self.data.get("batch_size", 0))
+
+    @property
+    def crop_size(self) -> int:
+        return int(self.holder("crop_size").get("crop_size", 0))
+
+    @property
+    def mean_file(self) -> Reference | None:
+        holder = self.holder("mean_file")
+        return Reference.of(holder, "mean_file", self.root) if "mean_file" in holder else None
+
+    @property
+    def label_map(self) -> Reference | None:
+        """SSD's `label_map_file`."""
+        holder = self.layer.node.child("annotated_data_param")
+        known = isinstance(holder.get("label_map_file"), str)
+        return Reference.of(holder, "label_map_file", self.root) if known else None
+
+    @property
+    def forced_channels(self) -> int | None:
+        """The channels that image files are decoded to, if the layer says."""
+        return 3 if self.transform.get("force_color") else self.transform.get("force_gray") or None
+
+    def holder(self, name: str) -> Node:
+        """Where a transform's setting stands: V1 nets may still have it in `data_param`."""
+        return self.data if self.layer.v1 and name in self.data else self.transform
+
+    def decoded(self, shape: Shape, encoded: bool) -> Shape:
+        """A record's shape as the transform gets it."""
+        channels = self.forced_channels if encoded else None
+        return (int(channels or shape[0]), shape[1], shape[2])
+
+
+def feeds_of(net: Net, root: Path) -> list[Feed]:
+    return [
+        Feed(net, layer, root)
+        for layer in net.layers
+        if layer.type == "Data" or (not layer.stock and "source" in layer.node.child("data_param"))
+    ]

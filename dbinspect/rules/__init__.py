@@ -1,0 +1,1 @@
+"""`check`: findings from measurements, a file for each family of rules."""

@@ -1,0 +1,241 @@
+"""`check`: what is wrong with a database, what Caffe will do about it, and the fix."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dbinspect import database
+from dbinspect.analysis.findings import Finding, worst_first
+from dbinspect.analysis.ledger import Ledger
+from dbinspect.analysis.offences import FIRST_KEYS
+from dbinspect.analysis.probe import Probe, measure
+from dbinspect.analysis.summary import Summary, Survey
+from dbinspect.database import Database, DatabaseLike
+from dbinspect.errors import InputError
+from dbinspect.names import NamesLike, as_names
+from dbinspect.nets.flow import Flow
+from dbinspect.nets.net import read_model
+from dbinspect.rules.base import Rule, Verdict, count_of, first_rows
+from dbinspect.rules.catalogue import RULES, rule_named
+from dbinspect.rules.fixes import argument
+from dbinspect.rules.study import Opener, Study, open_around_damage
+from dbinspect.rules.subject import Subject, keys_at
+from dbinspect.spans import Ints, Mask
+from dbinspect.stores.detect import find_store
+from dbinspect.text import StrPath, parse_key
+
+_NET_SUFFIXES = (".prototxt", ".pbtxt", ".pt")
+_NET_TEXT = re.compile(rb"^\s*(layers?\s*:?\s*[{<]|(train_)?net(_param)?\s*[:{])", re.MULTILINE)
+
+
+class _Offenders(NamedTuple):
+    """The records that break a rule, and how to find their keys once the store has closed."""
+
+    path: Path
+    format: str
+    subdb: bytes | None
+    ledger: Ledger
+    rows: Mask
+
+
+@dataclass(frozen=True, repr=False)
+class Checkup:
+    """The result of `check`."""
+
+    findings: list[Finding]  # worst first
+    summaries: list[Summary]  # of every store that was read, the checked one first
+    flows: list[Flow]  # the shapes in each phase of the net
+    ignored: tuple[str, ...] = ()
+    _offenders: dict[str, _Offenders] = field(default_factory=dict)
+
+    @property
+    def summary(self) -> Summary | None:
+        """What `stat` says of the checked store; None only if no store could be opened."""
+        return next(iter(self.summaries), None)
+
+    def passed(self, strict: bool = False) -> bool:
+        """Whether there is no error, nor with `strict` a warning."""
+        failing = ("error", "warning")[: 1 + strict]
+        return not any(finding.severity in failing for finding in self.findings)
+
+    def offender_positions(self, rule: str) -> Ints:
+        """The rising positions of the records that break a rule, in the first store with any."""
+        found = self._offenders.get(rule_named(rule).name)
+        return found.ledger.positions(np.flatnonzero(found.rows)) if found else np.arange(0)
+
+    def offenders(self, rule: str) -> Iterator[bytes]:
+        """The keys of those records. Of duplicates, the first is not at fault."""
+        if len(positions := self.offender_positions(rule)):
+            path, format, subdb, _, _ = self._offenders[rule]
+            with database.open(path, format=format, subdb=subdb, partial=True) as db:
+                yield from keys_at(db, positions)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "findings": [finding.to_json() for finding in self.findings],
+            "ignored": self.ignored,
+            "coverage": self.summary and self.summary.coverage.to_json(),
+            "stores": [
+                {"path": it.path, "format": it.format, "coverage": it.coverage.to_json()}
+                for it in self.summaries
+            ],
+            "nets": [flow.to_json() for flow in self.flows],
+        }
+
+    def __repr__(self) -> str:
+        rules = ", ".join(dict.fromkeys(finding.rule for finding in self.findings))
+        return f"<Checkup: {rules or 'no findings'}>"
+
+
+class Examination:
+    """A check whose main scan is the caller's: measure `db` with these probes, then conclude.
+
+    Without a database, the stores are the net's own. The options are those of `check`.
+    """
+
+    def __init__(
+        self,
+        db: DatabaseLike | None,
+        *,
+        net: StrPath | None = None,
+        mean: StrPath | None = None,
+        paired: DatabaseLike | None = None,
+        against: DatabaseLike | None = None,
+        phase: str | None = None,
+        root: StrPath | None = None,
+        names: NamesLike = None,
+        ignore: str | Iterable[str] = (),
+        opener: Opener = open_around_damage,
+    ) -> None:
+        ignore = [ignore] if isinstance(ignore, str) else ignore
+        self._ignored = tuple(dict.fromkeys(rule_named(name).name for name in ignore))
+        if net is None and (phase or root):
+            raise InputError(None, "--phase and --root are about a net", "Give one with --net.")
+        model = None if net is None else read_model(net, phase, root)
+        self._study = study = Study(model, as_names(names), opener)
+        with study.stores:
+            if db is not None:
+                study.add_given(db, paired)
+            if db is None or study.given:
+                study.add_nets()
+            if against is not None:
+                study.add_reference(against)
+            study.add_means(mean)
+            if study.given and isinstance(names, str | Path):
+                study.given.context += ["--names", argument(names)]
+            self._stores = study.stores.pop_all()
+
+    def __iter__(self) -> Iterator[Probe]:
+        return self._study.given.probes() if self._study.given else iter(())
+
+    @property
+    def survey(self) -> Survey:
+        """The probes that `stat` also uses, filled as far as the scan has come."""
+        assert self._study.given
+        return self._study.given.survey
+
+    def conclude(self) -> Checkup:
+        """Scan the stores that the caller has not, and judge."""
+        study = self._study
+        with self._stores:
+            for subject in study.subjects:
+                if not subject.count:
+                    measure(subject.db, *subject.probes())
+            study.trace()
+            return self._judge()
+
+    def _judge(self) -> Checkup:
+        findings: list[Finding] = []
+        offenders: dict[str, _Offenders] = {}
+        for name, rule in RULES.items():
+            for subject, verdict in rule.verdicts(self._study) if name not in self._ignored else ():
+                findings.append(_finding(rule, subject, verdict))
+                if subject and verdict.rows is not None:
+                    _add_offenders(offenders, name, subject, verdict.rows)
+        summaries = [subject.summary for subject in self._study.subjects]
+        once = dict.fromkeys(findings)  # both phases may say the same
+        return Checkup(worst_first(once), summaries, self._study.flows, self._ignored, offenders)
+
+
+def _finding(rule: Rule, subject: Subject | None, verdict: Verdict) -> Finding:
+    count, keys = 1, []
+    if subject and verdict.rows is not None:
+        count, keys = count_of(verdict.rows), subject.keys(first_rows(verdict.rows, FIRST_KEYS))
+    return Finding(
+        rule=rule.name,
+        severity=verdict.severity or rule.severity,
+        count=verdict.count or count,
+        message=verdict.message,
+        fix=verdict.fix,
+        keys=tuple(keys),
+        cause=verdict.cause,
+        caffe=verdict.caffe,
+        where=verdict.where or (str(subject.path) if subject else ""),
+        groups=verdict.groups,
+    )
+
+
+def _add_offenders(known: dict[str, _Offenders], rule: str, subject: Subject, rows: Mask) -> None:
+    if rule not in known:
+        subdb = subject.summary.store.get("subdb")
+        place = subject.path.absolute(), subject.format, parse_key(str(subdb)) if subdb else None
+        known[rule] = _Offenders(*place, subject.ledger, rows)
+    elif known[rule].ledger is subject.ledger:
+        known[rule] = known[rule]._replace(rows=known[rule].rows | rows)
+
+
+def is_net(path: DatabaseLike) -> bool:
+    """Whether a path is a net or a solver, by its name or by how it starts."""
+    if isinstance(path, Database) or Path(path).is_dir() or find_store(path):
+        return False
+    if Path(path).suffix.lower() in _NET_SUFFIXES:
+        return True
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as file:
+        return bool(_NET_TEXT.search(file.read(1 << 16).removeprefix(b"\xef\xbb\xbf")))
+
+
+def check(
+    database_or_net: DatabaseLike,
+    *,
+    net: StrPath | None = None,
+    mean: StrPath | None = None,
+    paired: DatabaseLike | None = None,
+    against: DatabaseLike | None = None,
+    phase: str | None = None,
+    root: StrPath | None = None,
+    names: NamesLike = None,
+    ignore: str | Iterable[str] = (),
+    opener: Opener = open_around_damage,
+) -> Checkup:
+    """Check a database, or a net or a solver with the databases that it reads.
+
+    With `net`, the database stands in for that net's sources; `phase` keeps one phase, and the
+    net's paths resolve from `root`. `mean` is a mean file, `paired` a store of labels or masks,
+    and `against` another split. `ignore` names rules. `opener` opens each path that is checked.
+    """
+    db: DatabaseLike | None = database_or_net
+    if not isinstance(database_or_net, Database) and is_net(database_or_net):
+        if net is not None or paired is not None:
+            fix = "Give a database first, or leave out --net and --paired."
+            raise InputError(database_or_net, "is a net, which names its own databases", fix)
+        db, net = None, database_or_net
+    return Examination(
+        db,
+        net=net,
+        mean=mean,
+        paired=paired,
+        against=against,
+        phase=phase,
+        root=root,
+        names=names,
+        ignore=ignore,
+        opener=opener,
+    ).conclude()

@@ -1,0 +1,43 @@
+"""A mean that is subtracted from records: a file, or a net's `mean_value`s."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from dbinspect.errors import InputError
+from dbinspect.formats.blob import BlobFormat, read_mean_file
+from dbinspect.formats.record import Record
+from dbinspect.spans import Array
+
+if TYPE_CHECKING:
+    from dbinspect.nets.feed import Feed
+
+
+class MeanSource(NamedTuple):
+    where: str
+    array: Array  # C×H×W for a file; one number a channel for `mean_value`s
+    feed: Feed | None = None
+
+    @property
+    def is_file(self) -> bool:
+        return self.array.ndim == 3
+
+    @property
+    def channels(self) -> Array:
+        with np.errstate(all="ignore"):
+            means: Array = self.array.reshape(len(self.array), -1).mean(axis=1, dtype=np.float64)
+        return means
+
+
+def read_mean(path: Path, feed: Feed | None = None) -> MeanSource:
+    fix = "Give a .binaryproto or .npy file, as `dbinspect mean` writes."
+    value = read_mean_file(path)
+    if value is None:
+        raise InputError(path, "is not a mean file" if path.exists() else "no such file", fix)
+    record = Record(0, b"", value, BlobFormat().parse(value))
+    if record.problem:
+        raise InputError(path, f"is not a sound mean file: {record.problem.message}", fix)
+    return MeanSource(str(path), record.array, feed)

@@ -1,0 +1,113 @@
+"""Means.
+
+The file given by `--mean`, or a net's `mean_file` and `mean_value`s.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from dbinspect.formats.content import Shape
+from dbinspect.rules import fixes
+from dbinspect.rules.base import ON_READ, Verdict, Verdicts, rule
+from dbinspect.rules.mean_source import MeanSource
+from dbinspect.rules.pixels import upright_shape
+from dbinspect.rules.subject import Subject
+from dbinspect.spans import Array
+from dbinspect.text import command, counted, show_shape
+
+
+def _fed_shape(subject: Subject, mean: MeanSource) -> Shape | None:
+    shape, feed = subject.shape, mean.feed
+    if shape is None or upright_shape(subject, shape) != shape:
+        return None
+    return feed.decoded(shape, subject.encoded) if feed else shape
+
+
+def _fits(mean: MeanSource, shape: Shape) -> bool:
+    if not mean.is_file:
+        return len(mean.array) in (1, shape[0])
+    may_resize = mean.feed and not mean.feed.stock
+    return bool(mean.array.shape == shape or (may_resize and len(mean.array) == shape[0]))
+
+
+def _own_means(subject: Subject) -> Array:
+    return np.array([channel.mean or 0 for channel in subject.summary.channels])
+
+
+def _remedy(subject: Subject, mean: MeanSource) -> str:
+    if not mean.is_file:
+        return f"Use {' '.join(f'mean_value: {it:.4g}' for it in _own_means(subject))}"
+    if len(subject.shapes) > 1:
+        return "Use mean_value, which suits images of any size."
+    places = fixes.argument(subject.path), fixes.fresh(subject.path, "mean.binaryproto")
+    return command("mean", *places, *fixes.reading(subject))
+
+
+@rule("mean-shape", "error", ON_READ)
+def mean_shape(subject: Subject) -> Verdicts:
+    """A mean file has not the shape of the records, or `mean_value`s are not one a channel."""
+    for mean in subject.means:
+        shape, feed = _fed_shape(subject, mean), mean.feed
+        if feed and feed.mean_file and not mean.is_file:
+            yield Verdict(
+                "the layer has both mean_file and mean_value",
+                caffe="aborts: Cannot specify mean_file and mean_value at the same time",
+                fix="Remove one of the two.",
+                where=mean.where,
+            )
+        elif shape and not _fits(mean, shape):
+            values = f"there are {counted(len(mean.array), 'mean_value')}"
+            yield Verdict(
+                f"{f'the mean is {show_shape(mean.array.shape)}' if mean.is_file else values}, "
+                f"and the records of {subject.path} are {show_shape(shape)}",
+                cause="the mean was made for other data; it is subtracted before any crop",
+                caffe=f"aborts: {_mean_check(mean, shape)}",
+                fix=_remedy(subject, mean),
+                where=mean.where,
+            )
+
+
+def _mean_check(mean: MeanSource, shape: Shape) -> str:
+    if not mean.is_file:
+        return "Specify either 1 mean_value or as many as channels"
+    axes = zip(("channels", "height", "width"), mean.array.shape, shape, strict=True)
+    return next(f"Check failed: ... == data_mean_.{name}()" for name, a, b in axes if a != b)
+
+
+@rule("mean-values", "warning", ON_READ)
+def mean_values(subject: Subject) -> Verdicts:
+    """A mean matches the records only when its channels are reversed, or when scaled by 255.
+
+    A mean that merely differs, such as that of a pretrained model, is not reported.
+    """
+    own = _own_means(subject)
+    for mean in subject.means:
+        shape = _fed_shape(subject, mean)
+        if not (shape and _fits(mean, shape) and shape[0] == len(own)):
+            continue
+        if fault := _mismatch(mean.channels, own):
+            given, held = (", ".join(f"{x:.4g}" for x in it) for it in (mean.channels, own))
+            yield Verdict(
+                f"the mean is {given}, and that of {subject.path} is {held}",
+                cause=fault,
+                caffe="subtracts it as it is, before `scale`, so the inputs are not centred",
+                fix=_remedy(subject, mean),
+                where=mean.where,
+            )
+
+
+def _mismatch(given: Array, own: Array) -> str | None:
+    def distance(values: Array) -> float:
+        return float(np.abs(values - own).max() / max(np.abs(own).max(), 1e-9))
+
+    if not np.isfinite(given).all():
+        return "the mean holds NaN or infinity"
+    if distance(given) < 0.03:
+        return None
+    if len(given) == 3 and distance(given[::-1]) < min(distance(given) / 3, 0.1):
+        return "it matches when reversed: one is RGB, and the other BGR"
+    for factor, cause in ((255, "the mean is"), (1 / 255, "the records are")):
+        if min(distance(given * factor), distance(given[::-1] * factor)) < 0.25:
+            return f"it matches when scaled: {cause} in 0 to 1, and not in 0 to 255"
+    return None

@@ -1,0 +1,127 @@
+"""Nets and solvers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dbinspect.nets.flow import Flow, Step
+from dbinspect.nets.net import Layer
+from dbinspect.rules.base import ON_STUDY, Verdict, Verdicts, count_of, listed, percent, rule
+from dbinspect.rules.pixels import upright_shape
+from dbinspect.text import counted, show_shape
+
+if TYPE_CHECKING:
+    from dbinspect.nets.feed import Feed
+    from dbinspect.rules.study import Study
+    from dbinspect.rules.subject import Subject
+
+
+@rule("net-fork", "warning", ON_STUDY)
+def net_fork(study: Study) -> Verdicts:
+    """A net or a solver has a layer type, a field or a value that stock Caffe lacks."""
+    files: dict[Path, dict[str, list[int]]] = {}
+    for line, what in study.model.novelties if study.model else ():
+        files.setdefault(line.file, {}).setdefault(what, []).append(line.number)
+    for file, found in files.items():
+        places = (
+            f"{what} ({'lines' if len(lines) > 1 else 'line'} {listed(lines, 20)})"
+            for what, lines in found.items()
+        )
+        yield Verdict(
+            f"stock Caffe lacks {listed(places, 20)}",
+            count=len({line for lines in found.values() for line in lines}),
+            cause="it was written for a fork of Caffe, or a name is misspelt",
+            caffe="aborts as it loads the file, unless it is that fork",
+            fix="Use the fork that it came with, and --ignore net-fork; or mend those lines.",
+            where=str(file),
+        )
+
+
+@rule("net-coverage", "warning", ON_STUDY)
+def net_coverage(study: Study) -> Verdicts:
+    """A solver's `test_iter` times the batch size is not the number of test records."""
+    judged = set()
+    for feed, subject in study.feeds.items():
+        if not (feed.net.test_iter and subject and subject.whole and subject.count):
+            continue
+        (batches, line), size, count = feed.net.test_iter, feed.batch_size, subject.count
+        if not size or batches * size == count or id(feed.net) in judged:
+            continue
+        judged.add(id(feed.net))
+        fitting = next(it for it in range(min(size, count), 0, -1) if count % it == 0)
+        resize = f", and batch_size: {fitting} at {feed.data.line_of('batch_size')}"
+        yield Verdict(
+            f"test_iter {batches:,} times batch_size {size:,} scores {batches * size:,} records, "
+            f"{percent(max(batches, 0) * size / count)} of the {count:,} in {subject.path}",
+            caffe="goes on where the last test stopped, so tests do not score each record once",
+            fix=f"Set test_iter: {count // fitting}{resize * (fitting != size)}",
+            where=str(line),
+        )
+
+
+@rule("net-shape", "error", ON_STUDY)
+def net_shape(study: Study) -> Verdicts:
+    """The shapes that reach a layer do not suit it.
+
+    Shapes flow from the records through the transform and each layer. Nothing is claimed past a
+    layer that is not known. The training and test nets must also agree on their weights' shapes.
+    """
+    for feed, subject in study.feeds.items():
+        if subject and feed.stock and subject.format == "datum":
+            yield from _overcropped(feed, subject)
+    misfits: dict[Layer, Step] = {}  # a layer of both phases is reported for the first
+    for step in (step for flow in study.flows for step in flow.steps if step.misfit):
+        misfits.setdefault(step.layer, step)
+    yield from map(_misfit, misfits.values())
+    for flow in study.flows[1:] if study.flows and study.flows[0].net.phase == "TRAIN" else ():
+        yield from islice(_unshareable(study.flows[0], flow), 1)
+
+
+def _overcropped(feed: Feed, subject: Subject) -> Verdicts:
+    upright = (shape for shape in subject.shapes if upright_shape(subject, shape) == shape)
+    small = sorted(
+        (it for it in upright if min(it[1:]) < feed.crop_size), key=lambda it: min(it[1:])
+    )
+    if small:
+        rows = subject.ledger.shaped(set(small))
+        yield Verdict(
+            f"layer {feed.layer.name} has crop_size {feed.crop_size}, above the size of "
+            f"{counted(count_of(rows), 'record')}: {listed(map(show_shape, small), 3)}",
+            rows=rows,
+            subject=subject,
+            caffe="aborts: Check failed: ... >= crop_size",
+            fix=f"Set crop_size to {min(small[0][1:])} or less, or convert the images larger.",
+            where=str(feed.holder("crop_size").line_of("crop_size")),
+        )
+
+
+def _misfit(step: Step) -> Verdict:
+    assert step.misfit
+    layer, (reason, check) = step.layer, step.misfit.args
+    shapes = zip(layer.bottoms, step.bottoms, strict=True)
+    reaching = " and ".join(f"{name} {show_shape(dims)}" for name, dims in shapes if dims)
+    return Verdict(
+        f"layer {layer.name} ({layer.type}){f' gets {reaching}, but' if reaching else ':'} {reason}",
+        cause="the net was made for records of another shape, or was changed in part",
+        caffe=f"aborts as it builds the net: ... {check}" if check else "cannot run the net",
+        fix="Change this layer or those before it, or convert the records to the net's shape.",
+        where=str(layer.node.line),
+    )
+
+
+def _unshareable(training: Flow, testing: Flow) -> Iterator[Verdict]:
+    trained = {step.layer.name: step for step in training.steps if step.weights_input}
+    for step in testing.steps:
+        other = trained.get(step.layer.name)
+        if other and step.weights_input not in (None, other.weights_input):
+            yield Verdict(
+                f"layer {step.layer.name} gets {show_shape(other.bottoms[0])} in training and "
+                f"{show_shape(step.bottoms[0])} in testing, which need different weights",
+                cause="the two stores, or their crops, differ in shape",
+                caffe="aborts at the first test: Cannot share param 0 weights",
+                fix="Convert both stores to one shape, or crop both alike.",
+                where=str(step.layer.node.line),
+            )

@@ -1,0 +1,132 @@
+"""Paired stores.
+
+Labels or masks in a second store, given by `--paired` or read by the same net.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from dbinspect.rules import fixes
+from dbinspect.rules.base import TARGETS, Verdict, Verdicts, count_of, listed, rule
+from dbinspect.rules.subject import Subject
+from dbinspect.spans import Mask
+from dbinspect.text import counted, show_key, show_shape
+
+
+def _holds_masks(targets: Subject) -> bool:
+    """Whether each record has a class for every pixel, or looks as if it was meant to."""
+    if not targets.shape or min(targets.shape[1:]) == 1:
+        return False
+    if uses := [use for use in targets.uses if use.top == 0]:
+        return any(use.as_classes for use in uses)
+    bytes_only = "float32" not in targets.survey.tally.storage
+    return targets.texture.few_valued or (targets.shape[0] == 1 and bytes_only)
+
+
+@rule("pair-mismatch", "error")
+def pair_mismatch(subject: Subject) -> Verdicts:
+    """Caffe pairs two stores by position, and these are out of step, or a mask has another size.
+
+    Keys are compared by their numbers and by their file names, where the stores share those.
+    """
+    for other in subject.partners:
+        if not (subject.db.damage or other.db.damage) and subject.count and other.count:
+            if verdict := _out_of_step(subject, other) or _other_sizes(subject, other):
+                yield verdict
+
+
+def _strangers(subject: Subject, other: Subject) -> Mask:
+    """The records whose partner by position is another one than by key, or is missing."""
+    both = min(subject.count, other.count)
+    rows = np.arange(subject.count) >= both
+    for own, others in zip(subject.identities.columns, other.identities.columns, strict=True):
+        ours, theirs = own.values, others.values
+        differ = (ours[:both] != theirs[:both]) & (ours[:both] != 0) & (theirs[:both] != 0)
+        if differ.any() and 2 * count_of(np.isin(ours, theirs[theirs != 0])) >= both:
+            rows[:both] |= differ
+    return rows
+
+
+def _out_of_step(subject: Subject, other: Subject) -> Verdict | None:
+    rows = _strangers(subject, other)
+    if not rows.any() and subject.count == other.count:
+        return None
+    row = int(rows.argmax()) if rows.any() else subject.count
+    own, theirs = (
+        show_key(it.keys(np.array([row]))[0]) if row < it.count else "its end"
+        for it in (subject, other)
+    )
+    counts = f"it has {counted(subject.count, 'record')} and {other.path} has {other.count:,}"
+    same = subject.count == other.count
+    return Verdict(
+        f"{f'it and {other.path} differ in their keys' if same else counts}; they are out of step "
+        f"from position {row:,}, where {own} meets {theirs}",
+        rows=rows if rows.any() else None,
+        count=count_of(rows) or other.count - subject.count,
+        cause="the stores were shuffled apart, or made from different lists"
+        if same
+        else "a line was skipped in one conversion and not in the other",
+        caffe="pairs by position and never looks at keys, so it trains on the wrong targets",
+        fix="Convert both again, from lists in one order. To shuffle them together, use "
+        "`dbinspect convert --shuffle --paired`.",
+    )
+
+
+def _other_sizes(subject: Subject, other: Subject) -> Verdict | None:
+    scored = any(use.classes for use in other.uses)  # the net makes scores of the masks' size
+    if not _holds_masks(other) or (scored and len(subject.shapes) == len(other.shapes) == 1):
+        return None
+    own, theirs = subject.ledger.sizes(), other.ledger.sizes()
+    rows = (own != theirs).any(axis=1) & own.all(axis=1) & theirs.all(axis=1)
+    if not rows.any():
+        return None
+    row = rows.argmax()
+    return Verdict(
+        f"{counted(count_of(rows), 'image has a mask', 'images have masks')} of another size in "
+        f"{other.path}; the first is {show_shape(own[row])}, and its mask {show_shape(theirs[row])}",
+        rows=rows,
+        cause="only one of the two was resized, or its height and width were swapped",
+        caffe="aborts, unless the net's scores have the mask's size",
+        fix="Resize the masks to their images, by nearest neighbour."
+        if count_of(rows) > subject.count / 10
+        else fixes.drop(subject, "pair-mismatch", "--paired", fixes.argument(other.path)),
+    )
+
+
+@rule("mask-values", "error", (TARGETS,))
+def mask_values(targets: Subject) -> Verdicts:
+    """A mask is in colour, or has a value that is no class.
+
+    The classes are the net's, with its `ignore_label`; or those of `--names`, with 255.
+    """
+    probe, uses = targets.mask_values, [it for it in targets.uses if it.top == 0 and it.as_classes]
+    found = listed((f"{value:g}" for value in sorted(probe.values)), 12)
+    coloured = {shape for shape in targets.shapes if shape[0] in (3, 4)}
+    if _holds_masks(targets) and coloured and "float32" not in targets.survey.tally.storage:
+        rows = targets.ledger.shaped(coloured)
+        yield Verdict(
+            f"{counted(count_of(rows), 'mask is', 'masks are')} in colour; the values are {found}",
+            rows=rows,
+            cause="a palette PNG was read as colour, in place of its indices",
+            caffe="aborts: Number of labels must match number of predictions",
+            fix="Write the masks again with one channel of class numbers: np.array(Image.open(f)).",
+        )
+        return
+    named = max(targets.names, default=-1) + 1 if _holds_masks(targets) else 0
+    classes = min((use.classes for use in uses if use.classes), default=named)
+    rows = (probe.lowest.values < 0) | (probe.highest.values >= classes)
+    if classes and rows.any():
+        wrong = sorted(it for it in probe.values - probe.ignored if not 0 <= it < classes)
+        yield Verdict(
+            f"{counted(count_of(rows), 'record has', 'records have')} values outside the classes "
+            f"0 to {classes - 1}; the values are {found}",
+            rows=rows,
+            cause="255 marks what to ignore, or a mask of 0 and 255 was not divided"
+            if wrong == [255]
+            else "the masks were smoothed by resizing or JPEG, or the net has too few outputs",
+            caffe="trains on silently, reading and writing outside the scores",
+            fix="Set loss_param { ignore_label: 255 }, or write 255 as a class number."
+            if wrong == [255]
+            else "Write the masks again with class numbers only, or raise num_output.",
+        )

@@ -1,0 +1,161 @@
+"""Shapes and pixels."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from dbinspect.formats.content import Shape
+from dbinspect.rules import fixes
+from dbinspect.rules.base import ON_READ, TARGETS, Verdict, Verdicts, count_of, listed, rule
+from dbinspect.rules.subject import Subject
+from dbinspect.text import counted, show_shape
+
+if TYPE_CHECKING:
+    from dbinspect.nets.feed import Feed
+
+
+def upright_shape(subject: Subject, shape: Shape) -> Shape:
+    """The shape that was meant, if a header has the channels last.
+
+    Tables and signals, such as 30x25x3 floats or 128x100x1, are not taken for images.
+    """
+    first, second, last = shape
+    if subject.encoded or subject.format not in ("datum", "ssd"):
+        return shape
+    if "float32" in subject.survey.tally.storage:
+        like_image = min(first, second) >= (16 if first == second else 48)
+        like_image &= last == 3 or (last == 1 and first == second)
+    else:
+        like_image = min(first, second) >= {1: 16, 3: 5, 4: 16}.get(last, 1 << 62)
+    return (last, first, second) if like_image and first != last else shape
+
+
+@rule("shape-mixed", "error", ON_READ)
+def shape_mixed(subject: Subject) -> Verdicts:
+    """Datums differ in shape.
+
+    It is a note where the net copes: sizes may differ with `crop_size`, or with a batch of one and
+    no inner product, if there is no mean file; channels, for image files with `force_color` or
+    `force_gray`.
+    """
+    shapes: Counter[Shape] = Counter()
+    for shape, count in subject.shapes.items():
+        shapes[upright_shape(subject, shape)] += count
+    follows_images = subject.role == TARGETS and any(len(it.shapes) > 1 for it in subject.partners)
+    if subject.format != "datum" or len(shapes) < 2 or follows_images:
+        return
+    ((usual, _),) = shapes.most_common(1)
+    odd = {shape for shape in subject.shapes if upright_shape(subject, shape) != usual}
+    kinds = listed((f"{show_shape(it)} ({n:,})" for it, n in shapes.most_common()), 4)
+    message, rows = f"the records have {len(shapes):,} shapes: {kinds}", subject.ledger.shaped(odd)
+    if subject.feeds and all(_copes(subject, feed) for feed in subject.feeds):
+        fix = "None is needed for this net."
+        yield Verdict(message, fix, caffe="copes, in this net", rows=rows, severity="note")
+        return
+    same_channels = len({shape[0] for shape in shapes}) == 1
+    yield Verdict(
+        message,
+        rows=rows,
+        cause="the images were not resized"
+        if same_channels
+        else "grey and colour files were mixed",
+        caffe="aborts at the first batch with two shapes: Check failed: "
+        + ("height or width" if same_channels else "channels")
+        + (" (unless it crops them all)" if same_channels and not subject.feeds else ""),
+        fix=_one_shape(subject, usual, set(shapes)),
+    )
+
+
+def _copes(subject: Subject, feed: Feed) -> bool:
+    if not feed.stock:
+        return True
+    shapes = {feed.decoded(shape, subject.encoded) for shape in subject.shapes}
+    if len(shapes) == 1:
+        return True
+    if len({shape[0] for shape in shapes}) > 1 or any(mean.is_file for mean in subject.means):
+        return False
+    fixed_input = any(layer.type == "InnerProduct" for layer in feed.net.layers)
+    return bool(feed.crop_size) or (feed.batch_size == 1 and not fixed_input)
+
+
+def _one_shape(subject: Subject, usual: Shape, shapes: set[Shape]) -> str:
+    """Resize and recolour what is an image; only other records must be dropped."""
+    pictures = all(shape[0] in (1, 3, 4) and min(shape[1:]) > 1 for shape in shapes)
+    recolour = len({shape[0] for shape in shapes}) > 1
+    resizable = pictures and "float32" not in subject.survey.tally.storage
+    if not resizable or subject.holds_targets or (recolour and usual[0] == 4):
+        return fixes.drop(subject, "shape-mixed")
+    options: list[str | int] = ["--gray" if usual[0] == 1 else "--color"] if recolour else []
+    if len({shape[1:] for shape in shapes}) > 1:
+        if any(other.shape and min(other.shape[1:]) > 1 for other in subject.partners):
+            return "Train with a batch of one, or resize the images and their masks together."
+        options += ["--resize-height", usual[1], "--resize-width", usual[2]]
+    return fixes.convert(subject, "uniform", *options)
+
+
+@rule("layout-hwc", "warning", ON_READ)
+def layout_hwc(subject: Subject) -> Verdicts:
+    """Images are stored as height, width, channel; Caffe reads channel, height, width.
+
+    Either the header says so, as in 240x320x3, or it is right and the pixels are much smoother
+    when read as interleaved.
+    """
+    cause = "an image from OpenCV or Pillow was stored without transpose(2, 0, 1)"
+    mend = fixes.convert(subject, "chw", "--layout", "hwc")
+    by_hand = "Write these records again, with transpose(2, 0, 1)."
+    turned = [shape for shape in subject.shapes if upright_shape(subject, shape) != shape]
+    if turned:
+        rows, meant = subject.ledger.shaped(set(turned)), upright_shape(subject, turned[0])
+        yield Verdict(
+            f"the channels come last in {counted(count_of(rows), 'record')}: "
+            f"{show_shape(turned[0])} is probably {show_shape(meant)}",
+            rows=rows,
+            cause=cause,
+            caffe=f"takes them for images of {turned[0][0]} channels",
+            fix=mend if len(turned) == len(subject.shapes) else by_hand,
+        )
+        return
+    rows, planar = subject.texture["interleaved"], subject.texture.planar
+    count = count_of(rows)
+    # A few photos in a thousand, of fabrics and grids, are as smooth either way.
+    if subject.format in ("datum", "ssd") and count and count >= 0.01 * subject.count:
+        throughout = count > 10 * planar and 3 * count >= subject.count
+        yield Verdict(
+            f"the header says planes, but the pixels of {counted(count, 'record')} are interleaved",
+            rows=rows,
+            cause=cause,
+            caffe="trains without complaint on scrambled images",
+            fix=mend if throughout else by_hand,
+        )
+
+
+@rule("pixels-constant", "warning")
+def pixels_constant(subject: Subject) -> Verdicts:
+    """Images are of one colour, or hold only 0 and a rare 1.
+
+    Masks and label vectors may be blank, unless all of them are.
+    """
+    rows = subject.texture["blank"]
+    count, values = count_of(rows), subject.value_range
+    cast = "floats from 0 to 1 were cast to uint8, which rounds them down"
+    rewrite = "Write the store again: multiply by 255 before astype(uint8), or store floats."
+    caffe = "trains, and learns nothing from them"
+    if subject.cast_to_bytes:
+        message = "every pixel is 0 or 1, and nearly all are 0"
+        yield Verdict(message, rewrite, cast, caffe, subject.ledger.hashes.values != 0)
+    elif not count or not values or (subject.holds_targets and values[0] != values[1]):
+        return
+    elif count == sum(subject.shapes.values()):
+        zeros = values == (0, 0) and "float32" not in subject.survey.tally.storage
+        cause = cast if zeros else "the writer stored a buffer that it had not filled"
+        fix = rewrite if zeros else "Write the store again."
+        yield Verdict(f"every image is blank ({count:,} in all)", fix, cause, caffe, rows)
+    else:
+        yield Verdict(
+            f"{counted(count, 'image is', 'images are')} blank: one colour throughout",
+            rows=rows,
+            cause=f"a file failed to load, or {cast}",
+            caffe=caffe,
+            fix=fixes.drop(subject, "pixels-constant"),
+        )

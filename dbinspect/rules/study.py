@@ -1,0 +1,218 @@
+"""Everything that is checked together: stores, a net, means, and how they relate."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dbinspect import database
+from dbinspect.database import Database, DatabaseLike
+from dbinspect.errors import DamagedStoreError, Error, InputError, NotAStoreError
+from dbinspect.names import Names, read_names
+from dbinspect.nets.feed import Feed, feeds_of
+from dbinspect.nets.flow import Flow, trace
+from dbinspect.rules.base import DATA, REFERENCE, TARGETS
+from dbinspect.rules.fixes import argument
+from dbinspect.rules.mean_source import MeanSource, read_mean
+from dbinspect.rules.pixels import upright_shape
+from dbinspect.rules.subject import Subject
+from dbinspect.stores.detect import locate
+from dbinspect.text import StrPath
+
+if TYPE_CHECKING:
+    from dbinspect.formats.content import Shape
+    from dbinspect.nets.net import Model, Net, Reference
+
+Opener = Callable[[StrPath], AbstractContextManager[Database]]
+
+
+def open_around_damage(path: StrPath) -> Database:
+    return database.open(path, partial=True)
+
+
+class Study:
+    def __init__(self, model: Model | None, names: Names, opener: Opener) -> None:
+        self.stores = ExitStack()  # closes the stores that were opened here
+        self.model = model
+        self.names = names
+        self.subjects: list[Subject] = []
+        self.given: Subject | None = None  # the database that stands in for the net's sources
+        self.feeds: dict[Feed, Subject | None] = {}
+        self.flows: list[Flow] = []
+        self.unopened: dict[str | None, DamagedStoreError] = {}  # by path
+        self.dead: list[tuple[Reference, Error]] = []  # the net's paths that lead to nothing usable
+        self._opener = opener
+
+    def add(self, store: DatabaseLike, role: str = DATA) -> Subject | None:
+        """Take in a store; None if it is too damaged to open."""
+        if not isinstance(store, Database):
+            try:
+                store = self.stores.enter_context(self._open(store))
+            except DamagedStoreError as error:
+                self.unopened[error.path] = error
+                return None
+        db = copy.copy(store)
+        db.partial, db.workers = True, store.workers  # damage is a finding here, not an error
+        self.subjects.append(Subject(db, role, self.names))
+        return self.subjects[-1]
+
+    def _open(self, path: StrPath) -> AbstractContextManager[Database]:
+        if self.given is None:
+            return self._opener(path)
+        jobs, executor = self.given.db.workers  # its format and selection are its own
+        return database.open(path, partial=True, jobs=jobs, executor=executor)
+
+    def add_given(self, db: DatabaseLike, paired: DatabaseLike | None) -> None:
+        self.given = given = self.add(db)
+        if given and paired is not None and (targets := self.add(paired, TARGETS)):
+            if given.db.selection:
+                own = given.db.positions
+                picks = slice(own.start, own.stop) if isinstance(own, range) else own
+                targets.db = targets.db.select(_within(picks, targets.db))
+            _pair(given, targets)
+        for subject in self.subjects:
+            subject.stands_in = True
+
+    def add_reference(self, against: DatabaseLike) -> None:
+        checked = [subject for subject in self.subjects if subject.role == DATA]
+        if reference := self.add(against, REFERENCE):
+            for subject in checked:
+                subject.references.append(reference)
+
+    def add_nets(self) -> None:
+        """Find the store behind each data layer, and what the net does with it."""
+        if not self.model:
+            return
+        for net in self.model.nets:
+            self._add_net(net, feeds_of(net, self.model.root))
+        self.trace()
+        for subject in self.subjects:
+            if subject.feeds and subject.role == DATA:
+                subject.context = self._context(subject)
+        if not self.given:
+            self._compare_splits()
+
+    def _add_net(self, net: Net, feeds: list[Feed]) -> None:
+        uses = trace(net, dict.fromkeys(feeds)).uses
+        labelling = {use.feed for use in uses if use.top == 0 and use.as_target}
+        labelling -= {use.feed for use in uses if use.top == 0 and not use.as_target}
+        inputs = [feed for feed in feeds if feed not in labelling]
+        targets = [feed for feed in feeds if feed in labelling]
+        standing_in = self._stand_ins(inputs, targets)
+        for feed in (*inputs, *targets):
+            role = TARGETS if feed in labelling else DATA
+            subject = self.feeds[feed] = standing_in.get(feed) or self._follow(feed, role)
+            if subject:
+                subject.feeds.append(feed)
+                subject.names = subject.names or _label_map(feed)
+        first = self.feeds[inputs[0]] if inputs else None
+        for other in filter(None, map(self.feeds.get, targets)):
+            if first and other is not first:
+                _pair(first, other)
+
+    def _stand_ins(self, inputs: list[Feed], targets: list[Feed]) -> dict[Feed, Subject]:
+        """The given stores replace the sources that name them, or else the first of their kind."""
+        found: dict[Feed, Subject] = {}
+        given = (subject for subject in self.subjects if subject.stands_in)
+        for subject, feeds in zip(given, (inputs, targets), strict=False):
+            named = [it for it in (*inputs, *targets) if _same(it.source.path, subject.path)]
+            found |= dict.fromkeys(named or feeds[:1], subject)
+        return found
+
+    def _follow(self, feed: Feed, role: str) -> Subject | None:
+        try:
+            if not feed.source.written:
+                raise NotAStoreError(None, "is empty")
+            path = locate(feed.source.path).path
+        except (NotAStoreError, OSError, ValueError) as error:
+            known = error if isinstance(error, Error) else Error(None, "cannot be read")
+            self.dead.append((feed.source, known))
+            return None
+        return next((it for it in self.subjects if _same(it.path, path)), None) or self.add(
+            path, role
+        )
+
+    def _context(self, subject: Subject) -> list[str]:
+        assert self.model
+        words = ["--net", argument(self.model.path)]
+        phases = {feed.net.phase.lower() for feed in subject.feeds}
+        words += ["--phase", *phases] if len(phases) == 1 else []
+        return words + ["--root", argument(self.model.root)] * (self.model.root != Path())
+
+    def _compare_splits(self) -> None:
+        read = [(feed, it) for feed, it in self.feeds.items() if it and it.role == DATA]
+        training = dict.fromkeys(it for feed, it in read if feed.net.phase == "TRAIN")
+        for subject in dict.fromkeys(it for feed, it in read if feed.net.phase == "TEST"):
+            if subject not in training:
+                subject.references += training
+
+    def add_means(self, given: StrPath | None) -> None:
+        """A given mean file stands in for the net's."""
+        for subject in self.subjects:
+            if given is not None and subject.role == DATA:
+                mean = read_mean(Path(given))
+                subject.means += [mean._replace(feed=feed) for feed in subject.feeds] or [mean]
+        for feed, fed in self.feeds.items():
+            means = list(self._means_of(feed)) if not (fed and fed.means and given) else []
+            if fed:
+                fed.means += means
+
+    def _means_of(self, feed: Feed) -> Iterator[MeanSource]:
+        if values := feed.transform.all("mean_value"):
+            yield MeanSource(str(feed.transform.line_of("mean_value")), np.array(values), feed)
+        if place := feed.mean_file:
+            try:
+                if place.path.suffix == ".npy" and place.path.is_file():
+                    raise InputError(None, "is a .npy file", "Caffe reads only a .binaryproto.")
+                yield read_mean(place.path, feed)._replace(where=str(place.line))
+            except InputError as error:
+                self.dead.append((place, error))
+
+    def trace(self) -> None:
+        """Follow shapes through each net: those of the records, once they have been scanned."""
+        self.flows = [
+            trace(net, {feed: self._shape(feed) for feed in self.feeds if feed.net is net})
+            for net in (self.model.nets if self.model else [])
+        ]
+        for subject in self.subjects:
+            uses = (use for flow in self.flows for use in flow.uses)
+            subject.uses = [use for use in uses if use.feed in subject.feeds]
+
+    def _shape(self, feed: Feed) -> Shape | None:
+        subject = self.feeds[feed]
+        if not (subject and subject.count and subject.shape):
+            return None
+        if feed.layer.stock and subject.format != "datum":
+            return None
+        if upright_shape(subject, subject.shape) != subject.shape:
+            return None  # `layout-hwc` says so; a net's complaints would only follow from it
+        return feed.decoded(subject.shape, subject.encoded)
+
+
+def _pair(data: Subject, targets: Subject) -> None:
+    if targets not in data.partners:
+        data.partners.append(targets)
+        targets.partners.append(data)
+
+
+def _within(picks: slice | np.ndarray, db: Database) -> slice | np.ndarray:
+    return picks if isinstance(picks, slice) else picks[picks < db.count()]
+
+
+def _same(one: Path, other: Path) -> bool:
+    with suppress(OSError, ValueError):
+        return one.samefile(other)
+    return False
+
+
+def _label_map(feed: Feed) -> Names:
+    """SSD's class names, from where Caffe would look or else from beside the net."""
+    if not (place := feed.label_map):
+        return {}
+    paths = (place.path, place.line.file.with_name(place.path.name or "labelmap.prototxt"))
+    return next((read_names(path) for path in paths if path.is_file()), {})

@@ -1,0 +1,173 @@
+"""One store under examination: its probes, its place in the net, and what rules ask of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dbinspect.analysis.flags import BoxFlags, RecordFlags
+from dbinspect.analysis.key_numbers import KeyIdentities, KeySteps
+from dbinspect.analysis.ledger import Ledger
+from dbinspect.analysis.probe import Probe
+from dbinspect.analysis.summary import Summary, Survey
+from dbinspect.analysis.texture import MaskValues, Texture
+from dbinspect.analysis.twins import first_twins
+from dbinspect.database import Database
+from dbinspect.formats.content import Shape
+from dbinspect.names import Names
+from dbinspect.numbering import Numbering
+from dbinspect.rules.base import DATA, TARGETS, first_rows
+from dbinspect.spans import Array, Ints, Mask
+
+if TYPE_CHECKING:
+    from dbinspect.nets.feed import Feed
+    from dbinspect.nets.flow import Use
+    from dbinspect.rules.mean_source import MeanSource
+
+# The formats that a data layer reads from first key to last, with a class in each record.
+SEQUENTIAL = ("datum", "ssd", "caffe2")
+_MOST_TARGETS = 256  # a longer vector is more likely features
+_VOID = 255  # by custom, the value in a mask that no class has
+
+
+class Subject:
+    def __init__(self, db: Database, role: str = DATA, names: Names | None = None) -> None:
+        self.db = db
+        self.role = role
+        self.names = names or {}
+        self.stands_in = False  # it was given in place of a net's source
+        self.feeds: list[Feed] = []  # the layers that read it
+        self.uses: list[Use] = []
+        self.means: list[MeanSource] = []
+        self.partners: list[Subject] = []  # the stores that are read in step with it
+        self.references: list[Subject] = []  # the stores that it should share no record with
+        self.context: list[str] = []  # the options with which `check` sees it the same way again
+        self.survey = Survey()
+        self.ledger = Ledger()
+        self.records = RecordFlags(db.format.name)
+        self.texture = Texture()
+        self.key_steps = KeySteps.like(db.sample[0][0] if db.sample else b"")
+        self.identities = KeyIdentities()
+
+    @cached_property
+    def boxes(self) -> BoxFlags:
+        return BoxFlags(frozenset(self.names))
+
+    @cached_property
+    def mask_values(self) -> MaskValues:
+        uses = [use for use in self.uses if use.top == 0]
+        ignored = {use.ignore_label for use in uses} if uses else {_VOID}
+        return MaskValues(frozenset(label for label in ignored if label is not None))
+
+    def probes(self) -> Iterator[Probe]:
+        yield from (*self.survey, self.ledger, self.records, self.texture, self.key_steps)
+        if self.db.format.name == "ssd":
+            yield self.boxes
+        if self.partners:
+            yield self.identities
+        if self.role == TARGETS:
+            yield self.mask_values
+
+    # What follows is for after the scan.
+
+    @cached_property
+    def summary(self) -> Summary:
+        return self.survey.summary(self.db, self.names)
+
+    @property
+    def path(self) -> Path:
+        return self.db.path
+
+    @property
+    def format(self) -> str:
+        return self.db.format.name
+
+    @property
+    def count(self) -> int:
+        return self.ledger.count
+
+    @property
+    def whole(self) -> bool:
+        """Whether every record was seen, so that what is absent means something."""
+        return not (self.db.selection or self.db.damage)
+
+    @cached_property
+    def shapes(self) -> dict[Shape, int]:
+        return self.ledger.shapes()
+
+    @property
+    def shape(self) -> Shape | None:
+        """The commonest shape."""
+        return next(iter(self.shapes), None)
+
+    @property
+    def encoded(self) -> bool:
+        """Whether every record is an image file."""
+        return not any(kind[0].islower() and " " not in kind for kind in self.survey.tally.storage)
+
+    @cached_property
+    def value_range(self) -> tuple[float, float] | None:
+        ranges = [(it.min, it.max) for it in self.summary.channels]
+        ends = [end for both in ranges for end in both if end is not None]
+        return (min(ends), max(ends)) if ends else None
+
+    @cached_property
+    def holds_targets(self) -> bool:
+        """Whether its arrays are masks or label vectors, which may well repeat or be blank."""
+        if any(use.top == 0 for use in self.uses):
+            return all(use.as_target for use in self.uses if use.top == 0)
+        if self.role == TARGETS:
+            return True
+        tally = self.survey.tally
+        classes = {label or 0 for label in tally.labels}
+        if self.partners or len(classes) > 1 or tally.box_labels or not self.shape:
+            return False
+
+        if sorted(self.shape)[1] == 1:
+            return max(self.shape) <= _MOST_TARGETS or self.texture.few_valued
+        return self.shape[0] != 3 and self.texture.few_valued and self.format != "ocr"
+
+    @cached_property
+    def comparable(self) -> Mask:
+        """The records whose equal pixels would mean something."""
+        sound: Mask = self.ledger.hashes.values != 0
+        if self.holds_targets or self.cast_to_bytes:
+            return np.zeros_like(sound)
+        return sound & ~self.texture["blank"] & ~self.records["float-nonfinite"]
+
+    @cached_property
+    def cast_to_bytes(self) -> bool:
+        """Whether the images are what 0..1 floats become as uint8: 0, and a rare 1."""
+        if self.value_range != (0, 1) or self.holds_targets or not self.shape:
+            return False
+        if min(self.shape[1:]) == 1 or "float32" in self.survey.tally.storage:
+            return False
+        return all((channel.mean or 0) < 0.02 for channel in self.summary.channels)
+
+    @cached_property
+    def twins(self) -> Array:
+        """For each record, the first with the same pixels; -1 if it is the only one."""
+        return first_twins(self.ledger.hashes.values, self.comparable)
+
+    def keys(self, rows: Ints) -> list[bytes]:
+        """The keys of some rising rows."""
+        return list(keys_at(self.db, self.ledger.positions(rows)))
+
+    def first_key(self, rows: Mask) -> bytes:
+        return self.keys(first_rows(rows, 1))[0]
+
+    def only(self, rows: Ints) -> Mask:
+        mask = np.zeros(self.count, bool)
+        mask[rows] = True
+        return mask
+
+
+def keys_at(db: Database, positions: Ints) -> Iterator[bytes]:
+    """The keys at rising positions of the whole database, whatever `db` selects."""
+    numbering = Numbering(db.store, db.format.non_records(db.store))
+    for part in numbering.parts(positions, db.task_size):
+        yield from part.load().keys.tolist()
