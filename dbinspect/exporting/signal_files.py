@@ -46,20 +46,22 @@ class WavFiles(Maker):
         if self.rate is None:
             yield f"No store records a rate: {DEFAULT_RATE:,} Hz is assumed (--rate overrides)."
         if count := traits["float32"] + traits["float64"]:
-            yield f"16 bits cannot hold {counted(count, 'record')} exactly, so floats are written."
+            yield f"PCM cannot hold {counted(count, 'record')} exactly, so floats are written."
 
     def convert_flags(self, traits: Counter[str]) -> list[str] | None:
-        return [] if traits.keys() <= {"int16", "float32"} else None
+        return None if traits["float32"] or traits["float64"] else []
 
 
 def _samples(numbers: Array) -> Array:
     """Frames × channels in the narrowest of WAV's types that loses nothing."""
     if numbers.dtype in (np.uint8, np.int16):
         return numbers
-    with np.errstate(all="ignore"):
-        whole = (numbers * np.float32(32768)).astype(np.int16)
-    if np.array_equal(whole / np.float32(32768), numbers):
-        return whole
+    for bits in (16, 32):
+        scale = np.float32(1 << bits - 1)
+        with np.errstate(all="ignore"):
+            whole = (numbers * scale).astype(f"int{bits}")
+        if np.array_equal(whole / scale, numbers):
+            return whole
     return numbers.astype(np.result_type(numbers.dtype, np.float32))
 
 

@@ -25,14 +25,17 @@ class _Rows(NamedTuple):
     shape: tuple[int, ...]
     numbers: list[str]  # a record's data and label
     extras: dict[str, list[str]]  # by the name of a column that has any
+    convertible: bool  # whether `convert` reads these numbers and labels back as they are
 
 
 def write(db: Database, draft: Path, request: Request) -> Outcome:
     """Two passes over the text, since the header names the columns that any record fills."""
     outcome, shape, names = Outcome(), tuple[int, ...](), dict[str, None]()
     with TemporaryFile("w+", encoding="utf-8", newline="", dir=draft.parent) as body:
+        convertible = True
         widths = []  # for each batch: its rows, and the extra columns that they have
-        for shape, numbers, extras in tabulated(db, outcome, _rows):  # noqa: B007
+        for shape, numbers, extras, sound in tabulated(db, outcome, _rows):  # noqa: B007
+            convertible &= sound
             names |= dict.fromkeys(extras)
             blank = [""] * len(numbers)
             cells = zip(numbers, *(extras.get(name, blank) for name in names), strict=True)
@@ -49,7 +52,7 @@ def write(db: Database, draft: Path, request: Request) -> Outcome:
         outcome.notes.append(f"After the label come the columns {', '.join(names)}.")
     if shape[:2] != (1, 1):
         outcome.notes.append(f"Each row is {show_shape(shape)}, flattened in that order.")
-    elif not names:
+    elif convertible and not names:
         outcome.command = command("convert", request.out, "DB")
     outcome.note_missing_labels("the label column holds 0, as Caffe reads it")
     return outcome
@@ -74,7 +77,8 @@ def _rows(columns: Columns) -> _Rows:
         **{f"target{at}": list(cells) for at, cells in enumerate(targets)},
         **{name: list(map(_text_cell, cells)) for name, cells in texts.items() if any(cells)},
     }
-    return _Rows(columns.data.shape[1:], numbers, extras)
+    plain = columns.labels.dtype.kind == "i" and np.can_cast(columns.data.dtype, np.float32)
+    return _Rows(columns.data.shape[1:], numbers, extras, plain and np.isfinite(columns.data).all())
 
 
 def _cells(numbers: Array, blank: str | None = None) -> list[list[str]]:
@@ -83,10 +87,16 @@ def _cells(numbers: Array, blank: str | None = None) -> list[list[str]]:
         spelled, places = _BYTES, numbers
     else:
         bits, places = np.unique(numbers.view(f"u{numbers.itemsize}"), return_inverse=True)
-        texts = (text.removesuffix(".0") for text in bits.view(numbers.dtype).astype(str).tolist())
+        texts = map(_spelled, bits.view(numbers.dtype))
         spelled = np.array(["" if text == blank else text for text in texts], object)
     cells: list[list[str]] = spelled[places.reshape(numbers.shape)].tolist()
     return cells
+
+
+def _spelled(number: np.generic) -> str:
+    """A float32's 123456792 is written in full, since 1.2345679e+08 is another whole number."""
+    text = str(number)
+    return (repr(number.item()) if "e+" in text or text.endswith(".0") else text).removesuffix(".0")
 
 
 def _text_cell(text: str) -> str:

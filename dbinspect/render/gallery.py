@@ -29,6 +29,7 @@ _THUMBNAIL = (38, 32)  # two fit in 80 columns, and CIFAR's pixels are one to on
 _WORD = (78, 24)  # for pictures of text, which should be legible
 _ALONE = (96, 64)  # for a single record, in a pipe
 _LEAST_SIDE, _LEAST_CELL = 12, 16
+_FOOT_LINES = 5  # for the notes and the prompt
 _GAP = "  "
 
 
@@ -66,8 +67,7 @@ class Gallery:
 
     def lines(self) -> Iterator[str]:
         terminal, room = self.terminal, self.terminal.width or PIPED_WIDTH
-        cell = max((self._least_width(tile) for tile in self.tiles), default=1)
-        fitting = max(1, (room + len(_GAP)) // (cell + len(_GAP)))
+        cell, fitting = self._grid()
         for label, row in self.tiles.rows.items():
             if label is not None:
                 yield terminal.fit(terminal.paint(class_title(label, self.tiles.names), "bold"))
@@ -80,6 +80,18 @@ class Gallery:
                 textwrap.wrap(note, room, break_on_hyphens=False) if terminal.width else [note]
             )
             yield from (terminal.paint(line, "dim") for line in wrapped)
+
+    def screenful(self) -> int:
+        """How many tiles like these fit the terminal: at least two lines of them."""
+        tall = 3 + max((len(self._body(tile)) for tile in self.tiles), default=0)
+        return self._grid()[1] * max(2, ((self.terminal.height or 0) - _FOOT_LINES) // tall)
+
+    def _grid(self) -> tuple[int, int]:
+        """The width of a cell, and how many cells fit a line."""
+        cell = max(map(self._least_width, self.tiles), default=1)
+        return cell, max(
+            1, ((self.terminal.width or PIPED_WIDTH) + len(_GAP)) // (cell + len(_GAP))
+        )
 
     def _least_width(self, tile: Tile) -> int:
         """The room for a tile's pictures and the start of its captions; in a pipe, for all."""
@@ -148,7 +160,7 @@ def show(
 
         if db.selection or not terminal.height:
             return gallery(_PIPED_RECORDS)
-        return gallery(_screenful(gallery(1), terminal.width or 0, terminal.height))
+        return gallery(gallery(1).screenful())
 
 
 def _text_size(db: Database, terminal: Terminal, copies: int) -> tuple[int, int]:
@@ -163,10 +175,3 @@ def _text_size(db: Database, terminal: Terminal, copies: int) -> tuple[int, int]
         share = (room + len(_GAP)) // db.selection.per_label - len(_GAP)
         width = min(width, max((share + 1) // copies - 1, _LEAST_SIDE))
     return max(1, min(width, (room + 1) // copies - 1)), height
-
-
-def _screenful(first: Gallery, width: int, height: int) -> int:
-    """How many tiles like the first one fit the screen: at least two lines of them."""
-    cell = max(map(first._least_width, first.tiles), default=1)
-    tall = 3 + max((len(first._body(tile)) for tile in first.tiles), default=0)
-    return max(1, (width + len(_GAP)) // (cell + len(_GAP))) * max(2, (height - 3) // tall)
