@@ -11,3 +11,6 @@ TEXT_BYTES = 4 << 30
 
 # Bytes in a key of a LevelDB. LMDB allows 511, and a file's whole path has at most 4,096.
 LEVELDB_KEY_BYTES = 8192
+
+# Damaged places that are listed one by one. Further ones widen the range of the last.
+DAMAGE_PLACES = 1000

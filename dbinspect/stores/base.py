@@ -7,13 +7,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Protocol, Self
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
-from dbinspect.errors import DamagedStoreError, InputError
+from dbinspect.errors import InputError
 from dbinspect.spans import Ints, Rows, Spans
-from dbinspect.text import command, counted, show_key
+from dbinspect.stores.damage import Damage as Damage
+from dbinspect.stores.damage import DamageLog as DamageLog
+from dbinspect.text import show_key
 
 # Rising positions in a store. A range has step 1, and may reach past the end.
 Positions = range | Ints
@@ -21,34 +23,6 @@ EVERYTHING = range(sys.maxsize)
 UNNUMBERED = -1  # the position of an entry that was read without counting
 
 Entry = tuple[bytes, bytes]
-
-
-class Damage(NamedTuple):
-    """Something that could not be read, and the keys between which it lies, where known."""
-
-    cause: str
-    start: bytes | None = None
-    stop: bytes | None = None
-    entries: int | None = None
-
-    def __str__(self) -> str:
-        bounds = [("from", self.start), ("up to", self.stop)]
-        keys = " ".join(f"{word} {show_key(key)}" for word, key in bounds if key is not None)
-        lost = "" if self.entries is None else counted(self.entries, "entry", "entries")
-        detail = ", ".join(filter(None, [lost, keys and f"keys {keys}"]))
-        return f"{self.cause} ({detail})" if detail else self.cause
-
-    def error(self, path: Path) -> DamagedStoreError:
-        fix = f"Copy out what survives: {command('salvage', path, 'NEW')}"
-        return DamagedStoreError(path, f"damaged: {self}", fix)
-
-
-class DamageLog(list[Damage]):
-    """The damage met so far, each once."""
-
-    def note(self, *found: Damage) -> None:
-        if found:
-            self[:] = dict.fromkeys([*self, *found])
 
 
 @dataclass(frozen=True)

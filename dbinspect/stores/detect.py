@@ -12,10 +12,11 @@ _LEVELDB_FILE = re.compile(r"CURRENT|LOCK|LOG(\.old)?|MANIFEST-\d+|\d{6,}\.(log|
 _LEVELDB_DATA = re.compile(r"CURRENT|MANIFEST-\d+|\d{6,}\.(ldb|sst)")
 _LEVELDB_LOG = re.compile(r"0\d{5}\.log")
 
+_LFS_POINTER = b"version https://git-lfs"
 _UNPACK = "Unpack it, and give the folder inside."
 _IMPOSTORS = (
     (
-        re.compile(rb"version https://git-lfs"),
+        re.compile(_LFS_POINTER),
         "a Git LFS pointer, not the data that it stands for",
         "Fetch the data with: git lfs pull",
     ),
@@ -53,7 +54,9 @@ def find_store(given: StrPath) -> Location | None:
     if path.is_dir():
         if (path / "data.mdb").is_file():
             return Location("lmdb", path) if _is_lmdb(path / "data.mdb") else None
-        if _is_leveldb([file.name for file in path.iterdir()]):
+        if _is_leveldb([file.name for file in path.iterdir()]) and not _is_pointer(
+            path / "CURRENT"
+        ):
             return Location("leveldb", path)
     elif path.is_file():
         if path.name in ("data.mdb", "lock.mdb") or _LEVELDB_FILE.fullmatch(path.name):
@@ -104,6 +107,10 @@ def _is_leveldb(names: list[str]) -> bool:
     return only_logs or any(map(_LEVELDB_DATA.fullmatch, names))
 
 
+def _is_pointer(file: Path) -> bool:
+    return file.is_file() and head_of(file).startswith(_LFS_POINTER)
+
+
 def _is_rocksdb(names: list[str]) -> bool:
     return "CURRENT" in names and "IDENTITY" in names
 
@@ -127,7 +134,8 @@ def _refuse(path: Path) -> Location:
     if path.is_dir() and (inside := stores_in(path)):
         cause = "is not a store itself, but holds " + ("one" if len(inside) == 1 else "several")
         raise NotAStoreError(path, cause, f"Give {inside[0]}, or list all: {command('stat', path)}")
-    for file in [path / "data.mdb"] if path / "data.mdb" in files else files[:20]:
+    telling = [file for file in files if file.name in ("data.mdb", "CURRENT")]
+    for file in telling or files[:20]:
         if file.is_file() and (found := _impostor(head_of(file))):
             raise NotAStoreError(file, f"is {found[0]}", found[1])
     if path / "data.mdb" in files:

@@ -6,14 +6,14 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from dbinspect.errors import NotAStoreError, StoreChangedError
+from dbinspect.errors import NotAStoreError
 from dbinspect.spans import Bytes
 from dbinspect.stores.base import Damage
 from dbinspect.stores.leveldb_batches import LogReader
 from dbinspect.stores.leveldb_coding import IN_LOG, Versions
-from dbinspect.stores.mapping import mapped
 from dbinspect.stores.leveldb_manifest import BYTEWISE, Listed, Manifest, read_manifest
 from dbinspect.stores.liveness import is_locked
+from dbinspect.stores.mapping import mapped
 from dbinspect.text import show_key
 
 _TABLE = re.compile(r"([0-9]+)\.(?:ldb|sst)")
@@ -61,11 +61,6 @@ class Contents(NamedTuple):
     log_sizes: list[int]
     writes: int | None  # how many the store has ever taken, by its MANIFEST
     damage: list[Damage]
-
-
-def changed(folder: Path) -> StoreChangedError:
-    cause = "another process is writing to it, and the snapshot being read is gone"
-    return StoreChangedError(folder, cause, "Try again when the writer has finished.")
 
 
 def read_folder(folder: Path, moment: Moment) -> Contents:

@@ -15,9 +15,9 @@ import numpy as np
 
 from dbinspect.errors import StoreChangedError
 from dbinspect.spans import Array, Rows, Spans, groups
-from dbinspect.stores.base import Damage
+from dbinspect.stores.damage import Damage, overtaken
 from dbinspect.stores.leveldb_coding import IN_LOG, PUT, Versions, joined
-from dbinspect.stores.leveldb_folder import Moment, changed, read_folder
+from dbinspect.stores.leveldb_folder import Moment, read_folder
 from dbinspect.stores.leveldb_table import Table
 
 # A window should hold enough writes to keep numpy busy, and few enough to stay small.
@@ -70,7 +70,7 @@ class Snapshot:
                 if not snapshot.contents.damage or Moment.of(folder) == moment:
                     _taken[snapshot._token] = snapshot
                     return snapshot
-        raise changed(folder)
+        raise overtaken(folder)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _shared, (self._token, self.folder, self._moment, len(self.contents.damage))
@@ -89,7 +89,7 @@ class Snapshot:
         with suppress(FileNotFoundError):
             if len((table := Table(file, number, listed)).data) >= size:
                 return table
-        raise changed(self.folder)
+        raise overtaken(self.folder)
 
     def _cut(self) -> list[bytes]:
         """The key at which each window starts."""
@@ -177,4 +177,4 @@ def _retaken(token: bytes, folder: Path, moment: Moment, damaged: int) -> Snapsh
         snapshot = Snapshot(folder, moment, token)
         if len(snapshot.contents.damage) == damaged:
             return snapshot
-    raise changed(folder)
+    raise overtaken(folder)

@@ -34,7 +34,6 @@ from dbinspect.stores.leveldb_coding import (
 )
 from dbinspect.stores.leveldb_manifest import Listed
 from dbinspect.stores.mapping import mapped
-from dbinspect.text import counted
 
 _FOOTER, _MAGIC = 48, struct.pack("<Q", 0xDB4775248B80FB57)
 _SEARCHED_AT_ONCE = 1 << 20
@@ -104,10 +103,10 @@ class Table:
 
     def _lost(self, rows: range, state: str) -> Damage:
         limits, blocks, _ = self.index
-        where = f"{counted(len(rows), 'block')} at byte {blocks.offsets[rows.start]:,}"
         start = limits[rows.start - 1] if rows.start else None
         stop = limits[rows.stop - 1] if rows.stop < len(limits) else None
-        return self._damage(f"table {self.file.name} has {where} {state}", start, stop)
+        damage = self._damage(f"table {self.file.name} has blocks {state}", start, stop)
+        return damage._replace(offset=int(blocks.offsets[rows.start]))
 
     def read(self, start: bytes, stop: bytes | None) -> tuple[Versions, list[Damage]]:
         """The newest write to each key in the blocks that hold a range of keys."""

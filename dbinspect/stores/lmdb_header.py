@@ -72,10 +72,12 @@ class Header(NamedTuple):
     main: Tree
     last_page: int
     transaction: int
+    offset: int  # of this meta page in the file
 
 
-def parse_meta(page: bytes, build: Build) -> Header | None:
-    """The meta page at the start of `page`, or None if that is not one of this build."""
+def parse_meta(start: bytes, offset: int, build: Build) -> Header | None:
+    """The meta page at an offset, or None if there is none of this build."""
+    page = start[offset : offset + 256]
     if len(page) < build.header + build.meta.size:
         return None
     magic, version, _, map_size, *trees, last_page, transaction = build.meta.unpack_from(
@@ -84,7 +86,7 @@ def parse_meta(page: bytes, build: Build) -> Header | None:
     free, main = (Tree.parse(raw, build) for raw in trees)
     if magic != MAGIC or version != build.version or free.pad not in PAGE_SIZES:
         return None
-    return Header(build, free.pad, map_size, free, main, last_page, transaction)
+    return Header(build, free.pad, map_size, free, main, last_page, transaction, offset)
 
 
 def read_headers(start: bytes) -> list[Header]:
@@ -93,10 +95,18 @@ def read_headers(start: bytes) -> list[Header]:
         header
         for offset in (0, *PAGE_SIZES)
         for build in BUILDS
-        if (header := parse_meta(start[offset : offset + 256], build))
-        and offset in (0, header.page_size)
+        if (header := parse_meta(start, offset, build)) and offset in (0, header.page_size)
     ]
-    return sorted(found, key=lambda header: -header.transaction)
+    found.sort(key=lambda header: -header.transaction)
+    if len(found) < 2 or _successive(*found[:2]):
+        return found[:2]
+    return [max(found, key=lambda header: header.last_page)]
+
+
+def _successive(newer: Header, older: Header) -> bool:
+    """Commits are numbered in turn and never give pages back. Otherwise, one meta page lies."""
+    in_turn = newer.transaction == older.transaction + 1 or not newer.transaction
+    return in_turn and newer.last_page >= older.last_page
 
 
 HEAD_BYTES = PAGE_SIZES[-1] + 256

@@ -1,4 +1,4 @@
-"""Opening an LMDB: through its tree or, where that has no start, through the leaves that are left."""
+"""Opening an LMDB: through its tree or, if that has no root, through the leaves that are left."""
 
 from pathlib import Path
 

@@ -8,15 +8,13 @@ from __future__ import annotations
 
 import copy
 import struct
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from dbinspect.spans import Array, Bytes, Ints, Mask, Spans, gather
+from dbinspect.spans import Array, Bytes, Ints, Mask, Spans, gather, runs
 from dbinspect.stores.base import Damage
 from dbinspect.stores.lmdb_header import Build
-from dbinspect.text import counted
 
 BRANCH, LEAF, OVERFLOW = 0x01, 0x02, 0x04
 _PAGE_TYPE = 0x6F  # the flags without the writer's own marks
@@ -149,7 +147,7 @@ class PageMap:
             whole = np.logical_and.reduceat(sound, firsts)
             children = children[np.repeat(whole, counts[live])]
             counts[live[~whole]] = 0
-        return children, counts, self.lost_pages(refs, counts == 0, "branch")
+        return children, counts, self.lost_pages(refs, counts == 0)
 
     def leaf_nodes(self, refs: Ints) -> tuple[Nodes, list[Damage]]:
         """The nodes of leaves whose `counts` are not 0, and the damage among them."""
@@ -165,8 +163,8 @@ class PageMap:
             return nodes, []
         lost = counts - np.add.reduceat(sound, counts.cumsum() - counts, dtype=np.int64)
         damage = [
-            self._damage(f"{self._name(refs[rows], 'leaf')} garbled", refs[rows], lost[rows].sum())
-            for rows in _runs(lost > 0)
+            self._damage("pages are garbled", refs[rows], lost[rows].sum())
+            for rows in runs(lost > 0)
         ]
         return nodes, damage
 
@@ -218,34 +216,29 @@ class PageMap:
         cause = "the pages of large values are missing or overwritten"
         return [
             Damage(cause, keys[rows.start], keys[rows.stop - 1], rows.stop - rows.start)
-            for rows in _runs(~whole)
+            for rows in runs(~whole)
         ]
 
-    def lost_pages(self, refs: Ints, lost: Mask, kind: str) -> list[Damage]:
+    def lost_pages(self, refs: Ints, lost: Mask) -> list[Damage]:
         """One `Damage` for each run of references whose pages did not pass."""
-        damage = []
-        for rows in _runs(lost):
-            cut = (refs[rows, PAGE] >= self.page_count).all()
-            state = "past the end of the file" if cut else "zeroed or overwritten"
-            damage.append(self._damage(f"{self._name(refs[rows], kind)} {state}", refs[rows]))
-        return damage
+        if not lost.any():
+            return []
+        cut = refs[:, PAGE] >= self.page_count
+        causes = {
+            "pages lie past the end of the file": cut,
+            "pages are zeroed or overwritten": ~cut,
+        }
+        return [
+            self._damage(cause, refs[rows])
+            for cause, fits in causes.items()
+            for rows in runs(lost & fits)
+        ]
 
     def _damage(self, cause: str, refs: Ints, entries: int | None = None) -> Damage:
         start, stop = self._bound(refs[0, FLOOR]), self._bound(refs[-1, CEILING])
-        return Damage(cause, start, stop, entries and int(entries))
+        page = int(refs[0, PAGE])
+        offset = page * self.page_size if page < self.page_count else None
+        return Damage(cause, start, stop, entries and int(entries), offset)
 
     def _bound(self, offset: int) -> bytes | None:
         return None if offset == UNBOUNDED else self.key_at(int(offset))
-
-    @staticmethod
-    def _name(refs: Ints, kind: str) -> str:
-        if len(refs) == 1:
-            return f"{kind} page {refs[0, PAGE]} is"
-        return f"{counted(len(refs), f'{kind} page')} from page {refs[0, PAGE]} on are"
-
-
-def _runs(mask: Mask) -> Iterator[slice]:
-    """Each stretch of True."""
-    if mask.any():
-        edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
-        yield from map(slice, edges[::2], edges[1::2])

@@ -7,10 +7,20 @@ process holds it, because the library allows one handle to a process, and none a
 from __future__ import annotations
 
 import os
-import subprocess
 import sys
+import time
 import weakref
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dbinspect.stores.detect import data_file
+from dbinspect.stores.liveness import is_locked
+
+if TYPE_CHECKING:
+    import subprocess
+
+# Readers hold the lock too. Only a file that was written this many seconds ago has a writer.
+_RECENT = 60
 
 # It ends, and frees the slot, when its input closes or its parent is gone.
 _HOLDER = """
@@ -24,11 +34,26 @@ with lmdb.open(sys.argv[1], subdir=os.path.isdir(sys.argv[1]), readonly=True, cr
 """
 
 
+def pin_if_live(path: Path) -> Pin | None:
+    lock_file = path / "lock.mdb" if path.is_dir() else path.with_name(f"{path.name}-lock")
+    recent = time.time() - data_file(path).stat().st_mtime < _RECENT
+    return Pin(path) if recent and is_locked(lock_file) else None
+
+
+def still_keeps(keeper: int | None) -> bool:
+    return keeper is not None and os.access(f"/proc/{keeper}/fd/0", os.F_OK)
+
+
 class Pin:
-    """While it `holds`, no snapshot from the moment it was made on is overwritten."""
+    """While the process `keeper` lives, no snapshot from now on is overwritten.
+
+    There is none if the slot could not be had, as without the right to write to lock.mdb.
+    """
 
     def __init__(self, path: Path) -> None:
-        self._holder = subprocess.Popen(
+        import subprocess
+
+        holder = subprocess.Popen(
             [sys.executable, "-P", "-c", _HOLDER, path],
             bufsize=0,
             stdin=subprocess.PIPE,
@@ -36,8 +61,8 @@ class Pin:
             stderr=subprocess.DEVNULL,
             start_new_session=True,  # Ctrl-C must not end it before it has freed the slot
         )
-        self.release = weakref.finalize(self, _end, self._holder, os.getpid())
-        self.holds = bool(self._holder.stdout and self._holder.stdout.readline())
+        self.release = weakref.finalize(self, _end, holder, os.getpid())
+        self.keeper = holder.pid if holder.stdout and holder.stdout.readline() else None
 
 
 def _end(holder: subprocess.Popen[bytes], owner: int) -> None:

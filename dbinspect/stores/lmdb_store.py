@@ -15,12 +15,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dbinspect.errors import InputError, NotAStoreError, StoreChangedError
+from dbinspect.errors import InputError, NotAStoreError
 from dbinspect.spans import Ints
 from dbinspect.stores.base import Chunk, Damage, DamageLog, Entry, Part, Positions, Store
+from dbinspect.stores.damage import overtaken
+from dbinspect.stores.detect import data_file, head_of
 from dbinspect.stores.lmdb_header import (
     DUPLICATES,
-    HEAD_BYTES,
     INTEGER_KEYS,
     REVERSE_KEYS,
     Header,
@@ -28,6 +29,7 @@ from dbinspect.stores.lmdb_header import (
     read_headers,
 )
 from dbinspect.stores.lmdb_pages import NAMED_TREE, UNBOUNDED, PageMap
+from dbinspect.stores.lmdb_pin import pin_if_live, still_keeps
 from dbinspect.stores.lmdb_tree import LmdbTree, Ref, Stretch
 from dbinspect.text import key_bytes, show_key, show_size
 
@@ -41,6 +43,7 @@ class Snapshot(NamedTuple):
     header: Header
     tree: Tree
     name: bytes | None
+    keeper: int | None = None  # the process that keeps a live writer from its pages
 
 
 class LmdbStore(Store):
@@ -53,28 +56,37 @@ class LmdbStore(Store):
         self, path: Path, subdb: str | bytes | None = None, snapshot: Snapshot | None = None
     ) -> None:
         self.path = path
-        self.file = (path / "data.mdb" if path.is_dir() else path).absolute()
+        self.file = data_file(path)
         self.damage = DamageLog()
         self._lock = threading.RLock()
+        self._pin = None if snapshot else pin_if_live(path)
+        headers = [snapshot.header] if snapshot else self._headers()
+        header = headers[0]
         with self.file.open("rb") as file:
-            headers = read_headers(file.read(HEAD_BYTES))
-            if not headers:
-                cause = "has lost both of its meta pages"
-                raise Damage(f"{self.file.name} {cause}").error(path)
-            header = snapshot.header if snapshot else headers[0]
             self.file_size = file.seek(0, 2)
             used = min(self.file_size, (max(header.last_page, 1) + 1) * header.page_size)
             mapped = mmap.mmap(file.fileno(), used, access=mmap.ACCESS_READ)
             self._read = _Reader(file.fileno()) if hasattr(os, "preadv") else None
         # Never closed by hand: arrays may still point into it, and the last of them unmaps it.
         self._data = np.frombuffer(mapped, np.uint8)
-        self._enter(snapshot or Snapshot(header, header.main, None))
+        keeper = self._pin.keeper if self._pin else None
+        self._enter(snapshot or Snapshot(header, header.main, None, keeper))
         if not snapshot:
             self._check_file(headers)
             self._choose(subdb, self._named_trees())
 
+    def _headers(self) -> list[Header]:
+        headers = read_headers(head_of(self.file))
+        # A live writer may be halfway through a meta page, so read until two readings agree.
+        while self._pin and headers != (headers := read_headers(head_of(self.file))):
+            pass
+        if not headers:
+            raise Damage("both meta pages are lost").error(self.path)
+        return headers
+
     def _enter(self, snapshot: Snapshot) -> None:
-        header, tree, _ = self.snapshot = snapshot
+        self.snapshot = snapshot
+        header, tree = snapshot.header, snapshot.tree
         if tree.flags & DUPLICATES:
             cause = "is an LMDB with several values a key (MDB_DUPSORT), which Caffe does not use"
             raise NotAStoreError(self.path, cause, "Read it with mdb_dump.")
@@ -96,10 +108,12 @@ class LmdbStore(Store):
                 Damage("one of the two meta pages is lost, and with it perhaps a commit")
             )
         needed = (2 + header.main.pages + header.free.pages - 1) * header.page_size
-        if self.file_size < needed:
-            expected = show_size((header.last_page + 1) * header.page_size)
+        roots = [tree.root for tree in (header.main, header.free) if tree.entries]
+        if self.file_size < needed or max(roots, default=0) >= self.pages.page_count:
+            expected = (header.last_page + 1) * header.page_size
+            cause = f"the file is cut short: {show_size(self.file_size)} of {show_size(expected)}"
             self.damage.note(
-                Damage(f"the file is cut short: {show_size(self.file_size)} of {expected}")
+                Damage(cause if self.file_size < expected else "a meta page is garbled")
             )
 
     def _named_trees(self) -> dict[bytes, Tree]:
@@ -122,7 +136,9 @@ class LmdbStore(Store):
         if name is None and len(named) == 1 == self.entries:
             (name,) = named
         if name in named:
-            self._enter(Snapshot(self.snapshot.header, named[name], name))
+            self._enter(self.snapshot._replace(tree=named[name], name=name))
+        elif name is not None and self.damage:
+            raise self.damage[0].error(self.path)
         elif name is not None:
             known = ", ".join(map(show_key, named)) or "none"
             cause = f"has no database named {show_key(name)}"
@@ -141,7 +157,7 @@ class LmdbStore(Store):
             return self._tree.count(limit)
 
     def figures(self) -> dict[str, int | str]:
-        header, tree, name = self.snapshot
+        header, tree, name, _ = self.snapshot
         pages_used = header.last_page + 1
         return {
             **({"subdb": show_key(name)} if name else {}),
@@ -244,22 +260,17 @@ class LmdbStore(Store):
     def check_unchanged(self) -> None:
         # A writer reuses a snapshot's pages no sooner than in the third transaction after it,
         # and the second one overwrites the snapshot's own meta page.
-        header = self.snapshot.header
-        build = header.build
-        end = (header.transaction & 1) * header.page_size + build.header + build.meta.size
-        newest = int.from_bytes(self._data.data[end - build.word : end], "little")
-        if newest > header.transaction and not self._stale_slot(newest):
-            cause = "another process is writing to it, and the snapshot being read is gone"
-            raise StoreChangedError(self.path, cause, "Try again when the writer has finished.")
-
-    def _stale_slot(self, transaction: int) -> bool:
-        """Whether that transaction number comes from a damaged meta page, not from a writer."""
-        headers = read_headers(self._data[:HEAD_BYTES].tobytes())
-        return all(header.transaction < transaction for header in headers)
+        header, _, _, keeper = self.snapshot
+        end = header.offset + header.build.header + header.build.meta.size
+        newest = int.from_bytes(self._data.data[end - header.build.word : end], "little")
+        if newest != header.transaction and not still_keeps(keeper):
+            raise overtaken(self.path)
 
     def close(self) -> None:
         self._open_tree = None
         self._nodes.cache_clear()
+        if self._pin:
+            self._pin.release()
 
 
 class _Reader:

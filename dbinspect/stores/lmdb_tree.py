@@ -95,17 +95,25 @@ class LmdbTree:
                 continue
             taken = 1 if levels else at_once
             stack.append((refs[taken:], levels))
-            pages = refs[:taken, PAGE].tolist()
-            if not seen.isdisjoint(pages) or len(set(pages)) < len(pages):
-                self._report([Damage(f"the tree reaches a branch page twice, near {pages[0]}")])
-                return
-            seen.update(pages)
+            if not len(refs := self._unseen(refs[:taken], seen)):
+                continue
             if levels:
                 keys, children = self._branch(tuple(refs[0].tolist()))
                 stack.append((children[bisect_right(keys, self.sort_key(key)) :], levels - 1))
             else:
-                yield refs[:taken]
+                yield refs
                 at_once = min(2 * at_once, _TWIGS_AT_ONCE)
+
+    def _unseen(self, refs: Ints, seen: set[int]) -> Ints:
+        """The references that lead to new pages. Passing over the others ends any cycle."""
+        rows = []
+        for row, page in enumerate(refs[:, PAGE].tolist()):
+            if page in seen:
+                self._report([Damage("the tree reaches a branch page twice")])
+            else:
+                seen.add(page)
+                rows.append(row)
+        return refs[rows]
 
     def twig_for(self, key: bytes) -> Ref | None:
         """The twig that would hold `key`."""
@@ -124,7 +132,7 @@ class LmdbTree:
             refs, per_twig, damage = twigs, np.ones(len(twigs), np.int64), []
         pages = self._window(refs[:, PAGE]) if copy else self.pages
         counts = pages.counts(refs[:, PAGE])
-        self._report(damage + self.pages.lost_pages(refs, counts == 0, "leaf"))
+        self._report(damage + self.pages.lost_pages(refs, counts == 0))
         totals = np.concatenate([[0], counts.cumsum()])[per_twig.cumsum()]
         return Leaves(pages, refs, counts, np.diff(totals, prepend=0))
 

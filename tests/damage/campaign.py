@@ -6,7 +6,6 @@ The cases run in a child, so that one that ends in a signal or hangs is counted,
 """
 
 import io
-import json
 import multiprocessing
 import random
 import shutil
@@ -20,7 +19,7 @@ from typing import NamedTuple
 
 import dbinspect
 from dbinspect.cli.main import main as run_command
-from tests.damage.harm import commit_leveldb, commit_lmdb, harm, in_commits, records
+from tests.damage.harm import PAGE, commit_leveldb, commit_lmdb, harm, in_commits, records
 from tests.support import fingerprint, read_store
 
 PATIENCE = 60  # seconds, for one case
@@ -30,6 +29,16 @@ class Original(NamedTuple):
     path: Path
     entries: dict[bytes, bytes]
     written: set[tuple[bytes, bytes]]  # also what was overwritten or deleted
+
+    @property
+    def large_values(self):
+        return max(map(len, self.entries.values())) > PAGE // 2
+
+
+class Result(NamedTuple):
+    code: int
+    out: bytes
+    err: str
 
 
 def originals(folder):
@@ -67,7 +76,7 @@ def command(*words):
     with redirect_stdout(out), redirect_stderr(err):
         code = run_command([str(word) for word in words])
     out.flush()
-    return code, out.buffer.getvalue(), err.getvalue()
+    return Result(code, out.buffer.getvalue(), err.getvalue())
 
 
 def dumped(text):
@@ -93,58 +102,55 @@ def trial(original, folder, chance):
     kind, name = harm(store, chance)
     before = fingerprint(store)
     results = {
-        "stat": command("stat", store, "--json"),
-        "stat's screen": command("stat", store),
+        "stat": command("stat", store),
         "dump": command("dump", store),
-        "check": command("check", store),
+        "check": command("check", store, "--json"),
         "salvage": command("salvage", store, new),
     }
     read = through_the_api(store)
-    broken = [f"traceback in {it}: {err}" for it, (_, _, err) in results.items() if "a bug" in err]
-    broken += ["changed source"] * (fingerprint(store) != before)
-    passed = [it for it, (code, _, _) in results.items() if code == 0] + ["API"] * (
+    seen, salvaged = dumped(results["dump"].out), read_store(new) if new.exists() else {}
+    passed = [it for it, result in results.items() if not result.code] + ["API"] * (
         read is not None
     )
-    seen, salvaged = dumped(results["dump"][1]), read_store(new) if new.exists() else {}
-    outcome = "reported" if not passed else "harmless" if seen == original.entries else "unnoticed"
-    if outcome == "unnoticed" and not (outcome := _undetectable(original, store, kind, name, seen)):
-        outcome = "unnoticed"
-        broken.append(f"exit 0 with records missing: {', '.join(passed)}")
-    if results["stat"][0] == 0 and json.loads(results["stat"][1])["entries"] != len(seen):
-        broken.append("stat and dump disagree")
-    # Without checksums, LMDB cannot tell a changed byte within a key or a value.
-    exact = (
-        name != "data.mdb"
-        or kind == "cut"
-        or (
-            kind != "flip" and "large" not in str(original.path) and "1.0" not in str(original.path)
-        )
-    )
-    if exact and not original.written >= {*salvaged.items(), *seen.items()}:
-        broken.append("a record that was never written")
-    if len(salvaged) < len(seen):
-        broken.append("salvage got less than dump")
-    return outcome, [f"{it} ({original.path.name}, {kind} {name})" for it in broken]
+    outcome = _outcome(original, store / name, kind, seen) if passed else "reported"
+    # Without checksums, LMDB cannot tell a changed byte, or page, within a key or a value.
+    exact = name != "data.mdb" or kind == "cut" or (kind != "flip" and not original.large_values)
+    promises = {
+        "traceback": any("a bug" in result.err for result in results.values()),
+        "changed source": fingerprint(store) != before,
+        f"exit 0 with records missing from {passed}": outcome == "unnoticed",
+        "check missed damage": bool(not passed and results["check"].out)
+        and b"store-damaged" not in results["check"].out,
+        "a record that was never written": exact
+        and not original.written >= {*salvaged.items(), *seen.items()},
+        "salvage got less than dump": len(salvaged) < len(seen),
+    }
+    case = f"{original.path.name}, {kind} {name}"
+    return outcome, [f"{promise} ({case})" for promise, broken in promises.items() if broken]
 
 
-def _undetectable(original, store, kind, name, seen):
-    """The name of a kind of damage that leaves a store that is sound in itself, if this is one."""
-    if name == "data.mdb":
-        return len(seen) == len(original.entries) and "bytes changed within an LMDB record"
-    if kind == "cut" and name.endswith(".log") and _between_batches(original, store, name):
-        return "log cut exactly between records"
-    return None
+def _outcome(original, file, kind, seen):
+    """For a store that some command passed. Two kinds of damage leave one sound in itself."""
+    if seen == original.entries:
+        return "harmless"
+    if file.name == "data.mdb" and len(seen) == len(original.entries):
+        return "bytes changed within an LMDB record"
+    if kind == "cut" and file.suffix == ".log":
+        whole = (original.path / file.name).read_bytes()
+        if file.stat().st_size in _batch_ends(whole):
+            return "log cut exactly between records"
+    return "unnoticed"
 
 
-def _between_batches(original, store, name):
-    log, at, ends = (original.path / name).read_bytes(), 0, {0}
+def _batch_ends(log):
+    at, ends = 0, {0}
     while at < len(log):
         last_fragment = log[at + 6] in (1, 4)
         at += 7 + int.from_bytes(log[at + 4 : at + 6], "little")
         padding = range(at, at + 1 + (-at % 32768 if -at % 32768 < 7 else 0))
         ends.update(padding if last_fragment else ())
         at = padding[-1]
-    return (store / name).stat().st_size in ends
+    return ends
 
 
 def _work(stores, cases, seed, folder, report):

@@ -1,0 +1,211 @@
+"""Our reader of LevelDB gives what the library gives, and names the damage that it passes over."""
+
+import multiprocessing
+import pickle
+import random
+import shutil
+import tempfile
+
+import plyvel
+import pytest
+
+import dbinspect
+from dbinspect import limits
+from dbinspect.stores import leveldb_snapshot, open_store
+from tests.damage.harm import commit_leveldb, cut, flip, in_commits, overwrite, records
+from tests.support import fingerprint, read_store
+
+ENTRIES = records(600, side=16)
+
+
+@pytest.fixture
+def small_windows(monkeypatch):
+    monkeypatch.setattr(leveldb_snapshot, "_MOST_BYTES", 20_000)
+    monkeypatch.setattr(leveldb_snapshot, "_WINDOW_WRITES", 128)
+
+
+@pytest.fixture
+def tables(tmp_path):
+    """Three tables of 200 records each."""
+    return commit_leveldb(tmp_path / "db", *in_commits(ENTRIES, 200), reopen=True)
+
+
+@pytest.fixture
+def logged(tmp_path):
+    """No table: three batches, of two or three fragments each, in one log."""
+    return commit_leveldb(tmp_path / "db", *in_commits(ENTRIES, 200))
+
+
+def one(store, pattern, index=0):
+    return sorted(store.glob(pattern))[index]
+
+
+def read_around(store):
+    with dbinspect.open(store, partial=True) as db:
+        return {record.key: record.value for record in db}, "\n".join(map(str, db.damage))
+
+
+def random_history(chance):
+    """Commits that add, overwrite and delete keys of all lengths, some prefixes of others."""
+    stems = [b"", b"a", b"a\0", b"\xff" * 3, b"long/" * 40, b"0000"]
+    keys = [chance.choice(stems) + chance.randbytes(chance.randrange(3)) for _ in range(500)]
+    sizes = [0, 1, 127, 128, 128, 128, 300] * 20 + [20_000]
+    for _ in range(12):
+        yield {
+            key: chance.randbytes(1) * chance.choice(sizes) if chance.random() < 0.8 else None
+            for key in chance.sample(keys, 150)
+        }
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_history_reads_as_the_library_reads_it(tmp_path, small_windows, seed):
+    chance = random.Random(seed)
+    path = commit_leveldb(
+        tmp_path / "db",
+        *random_history(chance),
+        write_buffer_size=65_536,
+        block_size=chance.choice([1024, 65_536]),
+        block_restart_interval=chance.choice([1, 16, 100]),
+        bloom_filter_bits=chance.choice([0, 10]),
+        compression=[None, "snappy"][seed % 2],
+    )
+    expected = list(read_store(shutil.copytree(path, tmp_path / "copy")).items())
+    picked = sorted(chance.sample(range(len(expected)), 20))
+    with open_store(path) as store:
+        assert [store.rank(expected[at][0]) for at in picked] == picked
+        assert [store.get(expected[at][0]) for at in picked] == [expected[at][1] for at in picked]
+        assert list(store.items()) == expected
+        assert list(store.items(expected[picked[5]][0])) == expected[picked[5] :]
+    with dbinspect.open(path, format="bytes") as db:
+        assert [(it.key, it.value) for it in db.select(picked)] == [expected[at] for at in picked]
+        assert [(it.key, it.value) for it in db] == expected
+        assert [db[at].key for at in picked] == [expected[at][0] for at in picked]
+        assert [it.index for it in db.select(picked[::7])] == picked[::7]
+
+
+def test_reading_changes_nothing_and_needs_no_scratch(tables, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    before = fingerprint(tables)
+    assert read_around(tables) == (ENTRIES, "")
+    assert fingerprint(tables) == before
+
+
+def test_files_that_a_killed_compaction_left_are_ignored(tables):
+    (tables / "000099.ldb").write_bytes(one(tables, "*.ldb").read_bytes()[:5000])
+    assert read_around(tables) == (ENTRIES, "")
+
+
+def test_a_zero_padded_log_and_manifest_are_sound(logged):
+    for file in (one(logged, "*.log"), one(logged, "MANIFEST-*")):
+        cut(file, 1 << 20)
+    assert read_around(logged) == (ENTRIES, "")
+
+
+def test_a_bad_block_costs_only_its_own_records(tables, small_windows):
+    flip(one(tables, "*.ldb", 1), 20_000)
+    with dbinspect.open(tables, partial=True) as db:
+        read = {record.key: record.value for record in db}
+        (damage,) = db.damage
+    lost = ENTRIES.keys() - read.keys()
+    assert read.items() < ENTRIES.items()
+    assert len(lost) <= 16
+    assert "wrong checksum" in damage.cause
+    assert all(damage.start <= key <= damage.stop for key in lost)
+
+
+def test_a_missing_table_is_named_with_its_keys(tables):
+    one(tables, "*.ldb", 1).unlink()
+    read, damage = read_around(tables)
+    assert len(read) == 400
+    assert "is missing (keys from 00000200 up to 00000399)" in damage
+
+
+@pytest.mark.parametrize("compression", [None, "snappy"])
+def test_a_cut_table_gives_the_blocks_before_the_cut(tmp_path, compression):
+    entries = {key: value + bytes(200) for key, value in ENTRIES.items()}
+    store = commit_leveldb(tmp_path / "db", entries, reopen=True, compression=compression)
+    cut(one(store, "*.ldb"), one(store, "*.ldb").stat().st_size // 2)
+    read, damage = read_around(store)
+    assert 285 <= len(read) <= 305
+    assert read.items() < entries.items()
+    assert "is cut short" in damage
+
+
+@pytest.mark.parametrize("pattern", ["CURRENT", "MANIFEST-*"])
+def test_the_newest_versions_are_read_without_the_bookkeeping(tables, pattern):
+    changes = {b"00000003": b"new", b"00000004": None}
+    commit_leveldb(tables, changes)
+    one(tables, pattern).unlink()
+    read, damage = read_around(tables)
+    assert read == {key: value for key, value in (ENTRIES | changes).items() if value}
+    assert "is missing" in damage
+
+
+def test_a_manifest_cut_anywhere_is_noticed_and_costs_nothing(tables):
+    manifest = one(tables, "MANIFEST-*")
+    for size in reversed(range(manifest.stat().st_size)):
+        cut(manifest, size)
+        with open_store(tables) as store:
+            assert store.damage, size
+            assert store.count() == len(ENTRIES)
+
+
+def test_a_missing_log_is_noticed(logged):
+    one(logged, "*.log").unlink()
+    assert read_around(logged) == ({}, "log 000003.log, with the last writes, is missing")
+
+
+def test_a_cut_log_gives_the_fragments_before_the_cut(logged):
+    cut(one(logged, "*.log"), 100_000)
+    read, damage = read_around(logged)
+    assert list(read.items()) == list(ENTRIES.items())[: len(read)]
+    assert len(read) > 340  # three blocks of 32 kB, far into the second batch
+    assert "is cut short" in damage
+
+
+def test_a_batch_is_picked_up_again_after_a_bad_fragment(tmp_path):
+    store = commit_leveldb(tmp_path / "db", ENTRIES)
+    flip(one(store, "*.log"), 40_000)
+    read, damage = read_around(store)
+    assert read.items() < ENTRIES.items()
+    assert len(read) >= len(ENTRIES) - 32_768 // 270 - 2
+    assert "is corrupt at byte 32,768" in damage
+
+
+def test_a_zeroed_end_of_a_log_is_not_taken_for_padding(logged):
+    log = one(logged, "*.log")
+    overwrite(log, 0, bytes(log.stat().st_size))
+    assert "is corrupt at byte 0" in read_around(logged)[1]
+
+
+def test_another_key_order_is_refused(tmp_path):
+    backwards = {"comparator": lambda a, b: (a < b) - (a > b), "comparator_name": b"backwards"}
+    plyvel.DB(str(tmp_path), create_if_missing=True, **backwards).close()
+    with pytest.raises(dbinspect.NotAStoreError, match="backwards"):
+        dbinspect.open(tmp_path)
+
+
+@pytest.mark.parametrize("reopen", [False, True])
+def test_a_key_past_the_limit_is_refused(tmp_path, reopen):
+    store = commit_leveldb(tmp_path, {b"k" * (limits.LEVELDB_KEY_BYTES + 1): b""}, reopen=reopen)
+    with pytest.raises(dbinspect.InputError, match="past the limit"):
+        dbinspect.open(store)
+
+
+def value_at(db, index):
+    return db[index].value
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_the_workers_of_a_data_loader_can_share_a_database(tables, method):
+    commit_leveldb(tables, {b"00000000": b"in the log"})
+    with dbinspect.open(tables) as db, multiprocessing.get_context(method).Pool(2) as pool:
+        values = pool.starmap_async(value_at, [(db, at) for at in range(len(db))]).get(60)
+    assert values == [b"in the log", *list(ENTRIES.values())[1:]]
+
+
+def test_closing_a_pickled_copy_leaves_the_original_open(tables):
+    with dbinspect.open(tables) as db:
+        pickle.loads(pickle.dumps(db)).close()
+        assert db[-1].value == ENTRIES[b"00000599"]

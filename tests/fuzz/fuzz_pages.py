@@ -1,0 +1,91 @@
+"""Coverage-guided fuzzing of the page map, of salvage's carving, and of LevelDB's files.
+
+    python -m tests.fuzz.fuzz_pages -max_total_time=300 -max_len=64
+
+An input is a choice of a small store and a list of edits to it. LevelDB's checksums are made to
+pass, so that the edits reach the parsers behind them.
+"""
+
+import shutil
+import struct
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from unittest import mock
+
+_EDIT = struct.Struct("<BBHB")  # kind, page, offset within it, byte
+_PAGE = 4096
+
+
+class _EqualToAll:
+    def __eq__(self, other):
+        return True
+
+
+def edited(content, edits):
+    content = bytearray(content)
+    for kind, page, offset, byte in edits:
+        if content:
+            # Headers and pointers lie at the start of a page, nodes and footers at its end.
+            within = [offset % 160, -offset % 160 + _PAGE - 160, offset % _PAGE][kind % 3]
+            at = (page * _PAGE + within) % len(content)
+            if kind < 250:
+                content[at] = byte
+            else:
+                del content[at:]
+    return content
+
+
+def read_every_way(path):
+    from dbinspect.errors import Error
+    from dbinspect.recovery.salvage import recoverable
+    from dbinspect.stores import open_store
+
+    with suppress(Error), open_store(path) as store:
+        store.figures()
+        for chunk in store.chunks(size=50):
+            chunk.keys.tolist(), chunk.values.tolist()
+        for part in store.unnumbered_parts(50):
+            part.load().values.tolist()
+        for key, _ in list(store.items())[::37]:
+            store.get(key), store.entry(store.rank(key))
+    with suppress(Error):
+        recoverable(path)
+
+
+def run(stores, folder, data):
+    """Apply one input. Any exception but our own errors is a finding."""
+    if len(data) < 2:
+        return
+    original, copy = stores[data[0] % len(stores)].path, folder / "case"
+    shutil.rmtree(copy, ignore_errors=True)
+    shutil.copytree(original, copy, ignore=shutil.ignore_patterns("LO[CG]*", "lock.mdb"))
+    files = sorted(copy.iterdir())
+    file, edits = files[data[1] % len(files)], data[2:]
+    edits = _EDIT.iter_unpack(edits[: len(edits) - len(edits) % _EDIT.size])
+    file.write_bytes(edited(file.read_bytes(), edits))
+    with (
+        mock.patch("dbinspect.stores.leveldb_log.masked", lambda crc: _EqualToAll()),
+        mock.patch("dbinspect.stores.leveldb_blocks.masked", lambda crc: _EqualToAll()),
+    ):
+        read_every_way(copy)
+
+
+def main():
+    import atheris
+
+    with atheris.instrument_imports(include=["dbinspect"]):
+        import dbinspect.recovery.salvage
+        import dbinspect.stores.leveldb_store
+        import dbinspect.stores.lmdb_opening  # noqa: F401
+    from tests.damage.campaign import originals
+
+    with tempfile.TemporaryDirectory() as folder:
+        stores = list(originals(Path(folder)))
+        atheris.Setup(sys.argv, lambda data: run(stores, Path(folder), data))
+        atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()
