@@ -62,7 +62,7 @@ class _Reader:
                 part, field = self._identified(token, message)
                 if token.wire_type == GROUP_START:
                     inner = tuple(self._parts(tokens, end, None, depth + 1))
-                    payload = self.data[token.end : inner[-1].offset + inner[-1].size]
+                    payload = self.data[token.end : inner[-1].end]
                     parts.append(part._replace(payload=payload, fields=inner))
                     continue
                 parts.append(self._valued(part, token, field, depth))
@@ -216,7 +216,7 @@ def _with_repeats_noted(parts: list[Part], message: Message) -> list[Part]:
     if len({part.number for part in parts}) == len(parts) and not any(it.run for it in parts):
         return parts
     single = {(it.number, it.wire_type) for it in message.fields if not it.repeated}
-    totals = Counter(part[6:8] for part in parts if not part.broken)
+    totals = Counter((part.number, part.wire_type) for part in parts if not part.broken)
     seen: Counter[tuple[Any, ...]] = Counter()
     for at, part in enumerate(parts):
         tag = part.number, part.wire_type

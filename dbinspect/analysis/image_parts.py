@@ -39,7 +39,7 @@ def image_parts(data: bytes) -> tuple[Part, ...]:
         kind or "", (kind, len(data), None)
     )
     parts = [_part(data, 0, size, name, *image_note(data)), *(sections(data) if sections else ())]
-    end = parts[-1].offset + parts[-1].size
+    end = parts[-1].end
     if end < len(data):
         parts.append(_part(data, end, len(data), "trailer", "after the end of the image", ODD))
     return tuple(parts)

@@ -43,6 +43,10 @@ class Part(NamedTuple):
         return self.offset + len(self.tag) + len(self.length)
 
     @property
+    def end(self) -> int:
+        return self.start + len(self.payload)
+
+    @property
     def text(self) -> str:
         """The value in a few words."""
         if self.run:
@@ -62,7 +66,17 @@ class Part(NamedTuple):
         data = self.tag + self.payload
         for token, value in zip(wire.walk(data), self.value, strict=True):
             offset, payload = self.offset + token.offset, data[token.start : token.end]
-            yield Part(offset, payload, self.name, value, "", self.tone, *self[6:9])
+            yield Part(
+                offset,
+                payload,
+                self.name,
+                value,
+                "",
+                self.tone,
+                self.number,
+                self.wire_type,
+                self.tag,
+            )
 
     def to_json(self) -> dict[str, Any]:
         fields = {

@@ -44,10 +44,14 @@ def _shape(parts: Sequence[Part], values: dict[str | None, Any]) -> list[int]:
     """The sizes that a Datum, a BlobProto or a TensorProto declares."""
     if any(name in values for name in _SIZES):
         names = ("num", *_SIZES) if "num" in values else _SIZES
-        return [int(np.ravel(values.get(name, 0))[-1]) for name in names]
+        return [_last(values.get(name, 0)) for name in names]
     nested = (inner for part in parts if part.name == "shape" for inner in part.fields)
     dims = (it for it in (*parts, *nested) if it.name in _DIMENSIONS and not it.broken)
     return [size for part in dims for size in np.ravel(part.value).tolist()]
+
+
+def _last(value: int | Array) -> int:
+    return value if isinstance(value, int) else int(value[-1])
 
 
 def _fills(shape: list[int], count: int) -> bool:
@@ -102,7 +106,7 @@ def image_note(data: bytes) -> tuple[str, str]:
 def array_note(numbers: Array, shape: Sequence[int]) -> str:
     """`1x28x28 uint8, 0 to 255`."""
     finite = numbers[np.isfinite(numbers)] if numbers.dtype.kind == "f" else numbers
-    words = [f"{show_shape(shape)} {numbers.dtype.name}"]
+    words = [f"{show_shape(shape)} {numbers.dtype.type.__name__}"]
     if len(finite):
         words.append(range_note(finite.min(), finite.max()))
     if len(finite) < len(numbers):
@@ -111,6 +115,5 @@ def array_note(numbers: Array, shape: Sequence[int]) -> str:
 
 
 def range_note(low: Any, high: Any) -> str:
-    return (
-        f"all {show_number(low)}" if low == high else f"{show_number(low)} to {show_number(high)}"
-    )
+    least, most = show_number(low or 0), show_number(high or 0)  # -0.0 as 0
+    return f"all {least}" if least == most else f"{least} to {most}"

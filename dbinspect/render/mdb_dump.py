@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import copy
-from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import chain, islice
 from typing import BinaryIO
 
@@ -38,15 +37,14 @@ class _Unparsed(OpaqueFormat):
 def dump(database: DatabaseLike, file: BinaryIO, *, printable: bool = False) -> Coverage:
     """Write a store's entries to a binary file, in hex or with `printable` as `mdb_dump -p`."""
     with opened(database) as db:
-        entries, speller, count = _entries(db), _Speller(printable), 0
+        task, count = partial(_lines, printable), 0
         size = _CHUNK_BYTES // max((len(key + value) + 32 for key, value in db.sample), default=1)
-        texts = entries.scan(speller, "Dumping", size=size + 1, fork=False, numbered=False)
+        texts = _entries(db).scan(task, "Dumping", size=size + 1, fork=False, numbered=False)
         first = list(islice(texts, 1))  # so that a selection that fails writes nothing
         file.write(_header(db.store, printable))
-        for done, text, buffer in chain(first, texts):
+        for done, text in chain(first, texts):
             file.write(b" ")
             file.write(text.data)
-            speller.spare.append(buffer)
             count += done
         file.write(b"DATA=END\n")
         return Coverage.of(db, db.count() if db.selection else count)
@@ -84,35 +82,24 @@ def _header(store: Store, printable: bool) -> bytes:
     return b"\n".join(lines)
 
 
-class _Speller:
-    """Turns batches into lines. Buffers are used again: fresh pages cost more than the work."""
+def _lines(printable: bool, batch: Batch) -> tuple[int, Bytes]:
+    """The count of entries, and their lines but for the first one's space.
 
-    def __init__(self, printable: bool) -> None:
-        self.printable = printable
-        self.spare: list[Bytes] = []
-
-    def __call__(self, batch: Batch) -> tuple[int, Bytes, Bytes]:
-        """The count of entries, their lines less the first one's space, and the buffer used."""
-        keys, values = batch.chunk.keys, batch.chunk.values
-        gaps = np.cumsum(np.column_stack([keys.sizes, values.sizes]).ravel() + 1) - 1
-        size = (gaps[-1] // 8 + 1) * 8
-        buffer = self._buffer(5 * size)
-        joined, room = buffer[:size], buffer[size:].view("<u4")
-        _place(keys, joined, gaps[0::2] - keys.sizes)
-        _place(values, joined, gaps[1::2] - values.sizes)
-        if self.printable:
-            spelled = _looked_up(_escapes(), joined, room)
-        else:
-            spelled = _looked_up(_hex_pairs(), joined.view("<u2"), room).view("<u2")
-        spelled[gaps] = int.from_bytes(_BETWEEN, "little")
-        text = spelled[: gaps[-1] + 1].view(np.uint8)
-        return len(batch), (_without_zeros(text) if self.printable else text)[:-1], buffer
-
-    def _buffer(self, size: int) -> Bytes:
-        with suppress(IndexError):
-            if len(buffer := self.spare.pop()) >= size:
-                return buffer
-        return np.empty(size, np.uint8)
+    Keys and values are laid out in turn with a spare byte after each. All bytes are spelled at
+    once, and the spelling of each spare one is overwritten with the break between two lines.
+    """
+    keys, values = batch.chunk.keys, batch.chunk.values
+    gaps = np.cumsum(np.column_stack([keys.sizes, values.sizes]).ravel() + 1) - 1
+    joined = np.empty((gaps[-1] // 2 + 1) * 2, np.uint8)
+    _place(keys, joined, gaps[0::2] - keys.sizes)
+    _place(values, joined, gaps[1::2] - values.sizes)
+    if printable:
+        spelled = _looked_up(_escapes(), joined)
+    else:
+        spelled = _looked_up(_hex_pairs(), joined.view("<u2")).view("<u2")
+    spelled[gaps] = int.from_bytes(_BETWEEN, "little")
+    text = spelled[: gaps[-1] + 1].view(np.uint8)
+    return len(batch), (_without_zeros(text) if printable else text)[:-1]
 
 
 def _place(column: Spans, joined: Bytes, starts: Ints) -> None:
@@ -124,8 +111,8 @@ def _place(column: Spans, joined: Bytes, starts: Ints) -> None:
             places[starts[rows]] = held.view(places.dtype).ravel()
 
 
-def _looked_up(table: Array, indices: Array, room: Array) -> Array:
-    found = room[: len(indices)]
+def _looked_up(table: Array, indices: Array) -> Array:
+    found = np.empty(len(indices), table.dtype)
     for start in range(0, len(indices), _STEP):
         piece = slice(start, start + _STEP)
         table.take(indices[piece], out=found[piece], mode="wrap")

@@ -170,6 +170,12 @@ def test_records_rendered_together_read_as_they_do_alone(tmp_path, annotator, ke
         for label in labels
         for seed in (0, 1, 8)
     ]
+    for size in (1, 3, 11, 40):
+        rows = [*np.random.default_rng(size).normal(size=(4, 1, 1, size)) * 1e-4]
+        rows += [np.full((1, 1, size), it) for it in (-0.0, 1e30, np.inf)]
+        values += [datum(row, n) for n, row in enumerate(rows)]
+        packed = (field(6, row.astype("<f4").tobytes()) for row in rows)
+        values += [field(1, 1) + field(2, 1) + field(3, size) + it for it in packed]
     values += [field(5, n) + datum(noise(1, 7, 7)) for n in range(4)]
     values += [datum(np.frombuffer(it, np.uint8)[None, None]) for it in (b"\0ab", b"abc") * 3]
     path = write_store(tmp_path / "db", {key % n: it for n, it in enumerate(values)})
