@@ -42,7 +42,7 @@ class KeySteps(Probe):
 
     def see_batch(self, batch: Batch) -> None:
         self.count = len(batch)
-        rows, numbers, self.indexed = _numbers(batch.chunk.keys, self.prefix)
+        rows, numbers, self.indexed = key_numbers(batch.chunk.keys, self.prefix)
         if not len(rows):
             return
         self.numbered, self.highest = len(rows), int(numbers.max())
@@ -66,7 +66,7 @@ class KeySteps(Probe):
         self.indexed += later.indexed
 
 
-def _numbers(keys: Spans, prefix: bytes) -> tuple[Ints, Ints, int]:
+def key_numbers(keys: Spans, prefix: bytes) -> tuple[Ints, Ints, int]:
     """The rows of the numbered keys, their numbers, and how many are an index before a name."""
     start = len(prefix)
     heads = keys.matrix(min(max(int(keys.sizes.max()), start), start + _MOST_DIGITS + 1))

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from dbinspect import limits
+from dbinspect.analysis.key_numbers import KeySteps, key_numbers
 from dbinspect.spans import Spans
 from dbinspect.stores.base import Damage
 
-_NUMBER = re.compile(rb"[0-9]{1,18}(?![0-9])")
+_END = b"\xff" * (limits.LEVELDB_KEY_BYTES + 1)  # follows every key
 
 
 class Loss(NamedTuple):
@@ -20,82 +21,83 @@ class Loss(NamedTuple):
 
     after: bytes | None
     before: bytes | None
-    records: int | None  # at most, as the numbers in the keys tell; None where they do not
+    records: int | None = None  # at most, as the numbers in the keys tell; None where they do not
     partly: bool = False  # whether other keys between the two were recovered
 
 
-class Ranges:
-    """The ranges of keys that damage touches, joined where they overlap."""
-
-    def __init__(self, damage: Iterable[Damage]) -> None:
-        self.starts: list[bytes] = []
-        self.stops: list[bytes] = []
-        for start, stop in sorted((it.start or b"", it.stop or _END) for it in damage):
-            if self.stops and start <= self.stops[-1]:
-                self.stops[-1] = max(self.stops[-1], stop)
-            else:
-                self.starts.append(start)
-                self.stops.append(stop)
-
-    def touch(self, after: bytes | None, before: bytes | None) -> bool:
-        """Whether any of them reaches between two keys."""
-        first = bisect_right(self.stops, after or b"")
-        return first < len(self.starts) and self.starts[first] < (before or _END)
-
-
-_END = b"\xff" * 10_000  # follows every key
-
-
 class KeyTrail:
-    """Follows the recovered keys, in order, to narrow what the damage may have cost."""
+    """Follows the recovered keys, in order, to narrow what the damage may have cost.
+
+    Where keys are numbered, the losses are the gaps in the numbers. Otherwise each damaged range
+    is given by the recovered keys around it.
+    """
 
     def __init__(self, damage: Iterable[Damage]) -> None:
-        self._ranges = Ranges(damage)
+        self._starts, self._stops = _disjoint(damage)
         self._last: bytes | None = None
         self._number = -1
-        self._gaps: list[Loss] | None = []  # None unless every key starts with a rising number
-        # Around each range, the nearest recovered keys; and whether any lie within it.
-        self._around = [Loss(None, None, None) for _ in self._ranges.starts]
-        self._passed = 0
+        self._gaps: list[Loss] | None = [] if self._starts else None
+        self._around: list[Loss] = []  # for each range that the keys have come to
 
     def see(self, keys: Spans) -> None:
         self._see_ranges(keys)
-        if self._gaps is not None:
-            gaps = self._gaps_in(keys)
-            self._gaps = None if gaps is None else self._gaps + gaps
+        if self._gaps is not None and (gaps := self._gaps_in(keys)) is not None:
+            self._gaps += [gap for gap in gaps if self._is_damaged(gap)]
+        else:
+            self._gaps = None
         self._last = keys[-1]
 
     def _see_ranges(self, keys: Spans) -> None:
-        for at in range(self._passed, len(self._around)):
-            first = bisect_right(keys, self._ranges.starts[at])
-            stop = bisect_left(keys, self._ranges.stops[at])
-            after, _, _, partly = self._around[at]
-            if first:
-                on_the_edge = keys[first - 1] == self._ranges.starts[at]
-                after = keys[first - 1] if on_the_edge or not partly else after
-            before = keys[stop] if stop < len(keys) else None
-            self._around[at] = Loss(after, before, None, partly or first < stop)
-            self._passed += before is not None
+        unfinished = bool(self._around) and self._around[-1].before is None
+        for at in range(len(self._around) - unfinished, bisect_left(self._starts, keys[-1])):
+            first, stop = bisect_right(keys, self._starts[at]), bisect_left(keys, self._stops[at])
+            if at == len(self._around):
+                self._around.append(Loss(keys[first - 1] if first else self._last, None))
+            stop = max(first, stop)
+            before, loss = keys[stop] if stop < len(keys) else None, self._around[at]
+            self._around[at] = loss._replace(before=before, partly=loss.partly or first < stop)
 
     def _gaps_in(self, keys: Spans) -> list[Loss] | None:
-        width = len(match[0]) if (match := _NUMBER.match(keys[0])) else 0
-        digits = keys.matrix(width + 1) - np.uint8(ord("0"))
-        if not width or (digits[:, :-1] > 9).any() or (digits[:, -1] <= 9).any():
-            return None
-        numbers = digits[:, :-1] @ 10 ** np.arange(width)[::-1]
+        """None unless every key has a number, and they rise."""
+        rows, numbers, _ = key_numbers(keys, KeySteps.like(self._last or keys[0]).prefix)
         steps = np.diff(numbers, prepend=self._number)
+        if len(rows) < len(keys) or steps.min() < 1:
+            return None
         self._number = int(numbers[-1])
         return [
             Loss(keys[row - 1] if row else self._last, keys[row], int(steps[row]) - 1)
             for row in np.flatnonzero(steps > 1).tolist()
         ]
 
+    def _is_damaged(self, gap: Loss) -> bool:
+        first = bisect_left(self._stops, (gap.after or b"") + b"\0")
+        return first < len(self._starts) and self._starts[first] < (gap.before or _END)
+
     def losses(self, missing: int | None) -> list[Loss]:
         """`missing` is the number of entries that are lost, if the store's header tells."""
+        end = Loss(self._last, None)
+        if missing == 0:
+            return []
         if self._gaps is None:
-            return list(dict.fromkeys(self._around))
-        gaps = [gap for gap in self._gaps if self._ranges.touch(gap.after, gap.before)]
-        rest = None if missing is None else missing - sum(gap.records or 0 for gap in gaps)
-        if rest != 0 and self._ranges.touch(self._last, None):
-            gaps.append(Loss(self._last, None, rest if rest and rest > 0 else None))
-        return gaps
+            return list(
+                dict.fromkeys(self._around + [end] * (len(self._around) < len(self._starts)))
+            )
+        rest = None if missing is None else missing - sum(gap.records or 0 for gap in self._gaps)
+        if rest is not None and rest < 0:  # the numbers had gaps before the damage
+            return [gap._replace(records=None) for gap in self._gaps] + [end] * self._is_damaged(
+                end
+            )
+        return self._gaps + [end._replace(records=rest)] * (rest != 0 and self._is_damaged(end))
+
+
+def _disjoint(damage: Iterable[Damage]) -> tuple[list[bytes], list[bytes]]:
+    """The starts and stops of the ranges that damage touches, joined where they overlap."""
+    starts: list[bytes] = []
+    stops: list[bytes] = []
+    for start, stop in sorted((it.start or b"", it.stop or _END) for it in damage):
+        if stops and start <= stops[-1]:
+            stops[-1] = max(stops[-1], stop)
+        else:
+            starts.append(start)
+            stops.append(stop)
+    return starts, stops

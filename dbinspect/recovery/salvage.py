@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from dbinspect import database, progress
 from dbinspect.analysis.offences import FIRST_KEYS, Offence
 from dbinspect.database import Database
 from dbinspect.errors import DamagedStoreError, InputError
 from dbinspect.recovery.losses import KeyTrail, Loss
-from dbinspect.stores import Damage, StoreWriter, create_store, examine
+from dbinspect.stores import Damage, Store, StoreWriter, create_store, examine
 from dbinspect.stores.base import Chunk
 from dbinspect.stores.lmdb_rescued_store import RescuedLmdbStore
 from dbinspect.stores.lmdb_store import LmdbStore
@@ -63,28 +63,27 @@ def salvage(
     written, and the error is a `DamagedStoreError`.
     """
     with _survivors(path, subdb) as db:
-        store, backend = db.store, backend or db.store.backend
         if db.path.resolve() in Path(new).resolve().parents:
             raise InputError(new, "lies inside the damaged store", "Choose a place outside it.")
-        # Of damage with no bounds, such as a cut, the walk of a tree gives the exact extent.
-        rescued = store.survivors if isinstance(store, RescuedLmdbStore) else None
-        trail = KeyTrail(rescued.damage or db.damage if rescued else db.damage)
+        if db.damage and not db.store.count():
+            cause = f"damaged, and no record survives: {db.damage[0]}"
+            raise DamagedStoreError(db.path, cause, "Copy or convert the data again.")
+        backend, known = backend or db.store.backend, _knowledge(db.store)
+        trail = KeyTrail(known.ranges)
         with create_store(new, backend) as writer:
-            recovered, malformed = _copy(db, writer, trail)
-            if db.damage and not recovered:
-                cause = f"damaged, and no record survives: {db.damage[0]}"
-                raise DamagedStoreError(db.path, cause, "Copy or convert the data again.")
-        expected = store.entries if store.backend == "lmdb" else None
-        missing = None if expected is None else expected - recovered
-        uncertain, doubts = Offence(), (_OLDER_VERSIONS,) * bool(db.damage)
-        if rescued:
-            keys, doubts = rescued.keys.take(rescued.uncertain), rescued.doubts
-            uncertain = Offence(len(keys), keys.take(slice(FIRST_KEYS)).tolist())
-            if missing == 0 and not rescued.damage:
-                missing = None  # the count is that of a meta page that may be out of date
-        lost = () if missing == 0 else tuple(trail.losses(missing))
-        found = tuple(db.damage), lost, uncertain, malformed, doubts
-        return Salvage(db.path, Path(new), backend, recovered, expected, *found)
+            malformed = _copy(db, writer, trail)
+        return Salvage(
+            path=db.path,
+            new=Path(new),
+            backend=backend,
+            recovered=db.store.count(),
+            expected=db.store.entries if db.store.backend == "lmdb" else None,
+            damage=tuple(db.damage),
+            lost=tuple(trail.losses(known.missing)),
+            uncertain=known.uncertain,
+            malformed=malformed,
+            doubts=known.doubts,
+        )
 
 
 def recoverable(path: StrPath, subdb: str | bytes | None = None) -> int:
@@ -104,23 +103,43 @@ def _survivors(path: StrPath, subdb: str | bytes | None) -> Iterator[Database]:
             yield db
 
 
-def _copy(db: Database, writer: StoreWriter, trail: KeyTrail) -> tuple[int, Offence]:
-    """Write every entry. Gives their number, and those that do not parse."""
-    copied, malformed = 0, Offence()
+class _Knowledge(NamedTuple):
+    """What a store's own structure says about its losses."""
+
+    ranges: Sequence[Damage]
+    missing: int | None
+    uncertain: Offence
+    doubts: tuple[str, ...]
+
+
+def _knowledge(store: Store) -> _Knowledge:
+    if not isinstance(store, RescuedLmdbStore):
+        return _Knowledge(store.damage, None, Offence(), (_OLDER_VERSIONS,) * bool(store.damage))
+    found = store.survivors
+    uncertain = found.keys.take(found.uncertain)
+    offence = Offence(len(uncertain), uncertain.take(slice(FIRST_KEYS)).tolist())
+    if found.expected is None:
+        return _Knowledge(store.damage, None, offence, found.doubts)
+    # The walk of the tree gives the extent of damage that has no bounds itself, such as a cut.
+    return _Knowledge(found.damage, found.expected - len(found.keys), offence, found.doubts)
+
+
+def _copy(db: Database, writer: StoreWriter, trail: KeyTrail) -> Offence:
+    """Write every entry, and give those that do not parse."""
+    malformed = Offence()
     with progress.track("Salvaging", db.store.count()) as advance:
         for chunk in filter(len, db.store.chunks(size=db.task_size)):
             writer.write(chunk.keys, chunk.values)
             trail.see(chunk.keys)
             malformed.merge(_malformed(db, chunk))
             db.store.check_unchanged()
-            copied += len(chunk)
             advance(len(chunk))
-    return copied, malformed
+    return malformed
 
 
 def _malformed(db: Database, chunk: Chunk) -> Offence:
     """LMDB has no checksums, so a value that no longer parses is the one sign of harm to it."""
-    if db.format.non_records(db.store):
+    if db.format.non_records(db.store):  # a count or a label would be taken for a broken image
         return Offence()
     batch = db.format.batch(chunk, db.store)
     problems = batch.problems

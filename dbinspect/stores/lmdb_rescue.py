@@ -6,6 +6,7 @@ What the tree still reaches is current. For the rest, the list of free pages tel
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +33,20 @@ class Survivors(NamedTuple):
     uncertain: Mask  # which may be out of date, or deleted
     doubts: tuple[str, ...]
     damage: tuple[Damage, ...]  # what the walk of the tree met
+    expected: int | None  # the number of entries, by a meta page that is known to be current
+
+
+class _Carved(NamedTuple):
+    """The nodes of all leaves, by what they hold."""
+
+    records: Ints
+    free_list: Ints
+    names: Ints  # of named databases
+
+    @classmethod
+    def of(cls, pages: PageMap, nodes: Ints) -> _Carved:
+        free, named = carving.in_free_list(pages, nodes), pages.fields(nodes)["flags"] == NAMED_TREE
+        return cls(nodes[~free & ~named], nodes[free], nodes[named])
 
 
 class _Freed(NamedTuple):
@@ -45,30 +60,26 @@ def rescue(file: Path, pages: PageMap, tree: Tree | None, *, carve: bool = True)
     `pages` maps the whole file, and does not check the order of keys.
     """
     headers = read_headers(pages.data[:HEAD_BYTES].tobytes())
+    current = len(headers) == 2  # with one meta page lost, the tree may be a commit behind
     ordered = PageMap(pages.data, pages.build, pages.page_size)
     reached, damage = _walk(ordered, tree) if tree else (_joined([]), [])
-    found = _joined(list(carving.carve(pages, carving.written_extents(file))) if carve else [])
-    of_free_list = carving.in_free_list(pages, found)
-    freed = _freed(pages, headers, found[of_free_list])
-    named = pages.fields(found)["flags"] == NAMED_TREE
-    doubts = _mixed(pages.keys(found[named]))
-    found = found[~of_free_list & ~named]
-    found = found[~np.isin(found // pages.page_size, reached // pages.page_size)]
-    if len(headers) == 2:
+    extents = carving.written_extents(file)
+    carved = _Carved.of(pages, _joined(list(carving.carve(pages, extents)) if carve else []))
+    freed = _freed(pages, headers, carved.free_list)
+    found = carved.records[~np.isin(carved.records // pages.page_size, reached // pages.page_size)]
+    if current:
         found = found[_within(pages.keys(found), damage)]
     standing = np.append(np.full(len(reached), _REACHED), _standing(pages, found, headers, freed))
     versions = _Versions(pages, np.append(reached, found), standing)
-    settled = _UNREACHED if freed.certain else _REACHED if len(headers) == 2 else _LATER + 1
-    chosen, uncertain = versions.choose(settled, tree.entries if tree and freed.certain else None)
-    if not headers:
+    expected = tree.entries if tree and current else None
+    settled = _UNREACHED if freed.certain else _REACHED if current else _LATER + 1
+    chosen, uncertain = versions.choose(settled, expected if freed.certain else None)
+    if not current:
         uncertain |= versions.standing[chosen] == _FREED
-    if guessed := np.count_nonzero(versions.standing[chosen] < min(settled, _REACHED)):
-        doubts.append(
-            f"{counted(int(guessed), 'record')} came from pages that the tree no longer reaches; "
-            "if keys were ever deleted or overwritten, old ones may be among them"
-        )
+    unproven = int(np.count_nonzero(versions.standing[chosen] < min(settled, _REACHED)))
+    doubts = tuple(_doubts(unproven, pages.keys(carved.names)))
     keys, values = versions.keys.take(chosen), versions.values.take(chosen)
-    return Survivors(keys, values, uncertain, tuple(doubts), tuple(damage))
+    return Survivors(keys, values, uncertain, doubts, tuple(damage), expected)
 
 
 def _joined(offsets: list[Ints]) -> Ints:
@@ -121,10 +132,14 @@ def _within(keys: Spans, damage: list[Damage]) -> Mask:
     return begun > ended
 
 
-def _mixed(names: Spans) -> list[str]:
-    if len(set(names)) < 2:
-        return []
-    return ["the file held several named databases, whose records can no longer be told apart"]
+def _doubts(unproven: int, names: Spans) -> Iterator[str]:
+    if unproven:
+        yield (
+            f"{counted(unproven, 'record')} came from pages that the tree no longer reaches; "
+            "if keys were ever deleted or overwritten, old ones may be among them"
+        )
+    if len(set(names)) > 1:
+        yield "the file held several named databases, whose records can no longer be told apart"
 
 
 class _Versions:

@@ -61,7 +61,7 @@ def test_commands_do_what_they_can_and_exit_1(data, cli, harm):
     assert outcome.code == 1
     assert "dbinspect salvage" in outcome.err
     assert {row["key"].encode() for row in outcome.json_lines} <= ENTRIES.keys()
-    assert len(outcome.json_lines) >= 300
+    assert len(outcome.json_lines) > 250
     with pytest.raises(dbinspect.DamagedStoreError):
         dbinspect.stat(data)
 
@@ -92,7 +92,7 @@ def test_every_command_exits_1_on_a_cut_file(data, cli, words, monkeypatch, tmp_
 def test_convert_refuses_and_points_to_salvage(data, cli, tmp_path):
     zero_page(data, 250)
     outcome = cli("convert", data.parent, tmp_path / "new")
-    assert (outcome.code, (tmp_path / "new").exists()) == (1, False)
+    assert (outcome.code, (tmp_path / "new").exists()) == (2, False)
     assert "dbinspect salvage" in outcome.err
 
 

@@ -105,10 +105,10 @@ def test_a_zeroed_leaf_is_listed_by_its_keys(data, cli, tmp_path):
 
 
 def test_keys_without_numbers_are_listed_by_their_neighbours(tmp_path):
-    entries = records(100, side=28, key=b"cat-%03d")
+    entries = records(100, side=28, key=b"%03d.png")
     data = commit_lmdb(tmp_path / "db", entries) / "data.mdb"
-    zero_page(data, *pages_with(data, entries[b"cat-050"]))
-    assert salvaged(data.parent)[0].lost == (Loss(b"cat-047", b"cat-052", None),)
+    zero_page(data, *pages_with(data, entries[b"050.png"]))
+    assert salvaged(data.parent)[0].lost == (Loss(b"047.png", b"052.png", None),)
 
 
 def test_swapped_leaves_are_found_where_they_lie(data):
