@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -23,7 +22,7 @@ class MeanImage(NamedTuple):
 
 
 class ClassMeans(Probe):
-    """Means on one grid, `shape` halved until it is small, for the lowest labels.
+    """Means on one grid, `shape` shrunk until it is small, for the lowest labels.
 
     A record of another size gives its nearest pixels. One with another number of channels than
     `shape`, or with NaN or infinity, is left out.
@@ -85,9 +84,7 @@ class ClassMeans(Probe):
 
 def _reduced(shape: Shape) -> Shape:
     channels, height, width = shape
-    while math.prod((channels, height, width)) > MOST_ELEMENTS:
-        if height * width > 1:
-            height, width = -(-height // 2), -(-width // 2)
-        else:
-            channels = -(-channels // 2)
+    channels = min(channels, MOST_ELEMENTS)
+    while channels * height * width > MOST_ELEMENTS:
+        height, width = (max(1, side * 15 // 16) for side in (height, width))
     return channels, height, width

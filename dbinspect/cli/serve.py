@@ -1,0 +1,61 @@
+"""Browse databases in a web browser: thumbnails, each record's bytes, figures and findings.
+
+It only reads, listens only on this machine, and answers only to the printed address, which
+holds a token. Ctrl-C stops it. It needs Starlette and uvicorn.
+
+examples:
+  dbinspect serve train_lmdb test_lmdb
+  dbinspect serve images_lmdb --paired masks_lmdb --port 0
+"""
+
+import socket
+from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack
+from urllib.parse import urlsplit
+
+from dbinspect.cli import options, output
+from dbinspect.cli.check import add_check_options, check_options
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "db", nargs="+", metavar="DB", help=f"{options.DB_HELP}; or a folder of them"
+    )
+    parser.add_argument(
+        "--port",
+        type=options.count,
+        metavar="N",
+        help="0 picks a free one (default: 8765, if free)",
+    )
+    add_check_options(parser)
+    options.add_channel_order(parser)
+    options.add_selection(parser)
+    options.add_reading(parser)
+
+
+def run(args: Namespace) -> int:
+    from dbinspect.stores.inventory import inventory
+    from dbinspect.web.server import serve
+
+    with ExitStack() as stack:
+        databases = [
+            stack.enter_context(options.database(args, place.path, place.subdb))
+            for place in inventory(args.db, args.subdb)
+        ]
+        serve(
+            *databases,
+            port=args.port,
+            ready=_announce,
+            channel_order=args.channel_order,
+            **check_options(args),
+        )
+    return 0
+
+
+def _announce(url: str) -> None:
+    port = urlsplit(url).port
+    print(url, flush=True)
+    output.note(
+        f"From another machine, first: ssh -L {port}:127.0.0.1:{port} {socket.gethostname()}"
+    )
+    output.note("Ctrl-C stops the server.")

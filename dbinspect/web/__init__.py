@@ -1,0 +1,1 @@
+"""Databases as HTML: the live browser, the one-file report, and notebook cells."""

@@ -1,0 +1,165 @@
+"""One database as the browser sees it: rows under a filter, and how far its scan has come."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dbinspect.analysis.explain import Explanation, explain_record
+from dbinspect.database import DatabaseLike
+from dbinspect.errors import InputError
+from dbinspect.formats.content import Shape
+from dbinspect.formats.record import Record
+from dbinspect.spans import Ints
+from dbinspect.stores.base import Positions
+from dbinspect.text import counted, parse_key, show_key, show_shape
+from dbinspect.web.background import BackgroundScan
+from dbinspect.web.findings import browsable
+from dbinspect.web.look import Look
+from dbinspect.web.measurements import Measurements, measured
+from dbinspect.web.record_view import Neighbours
+
+_MOST_CHOICES = 2000
+_FIRST_COUNT = 1000  # rows offered while a store that keeps no count is being counted
+_NONE = np.arange(0)
+_POSITION = re.compile(r"#?(\d[\d,]{0,20})", re.ASCII)
+
+
+class Filter(NamedTuple):
+    label: int | None = None
+    shape: Shape | None = None
+    finding: str | None = None
+
+
+class Browsed:
+    """Positions are those of the whole database; a *row* is a place among the matching ones."""
+
+    def __init__(self, measurements: Measurements) -> None:
+        self.db, self.stores = measurements.db, measurements.stores
+        self._measurements = measurements
+        self.scan = BackgroundScan(measurements)
+        self.shape = self._measurements.shape
+        self._matching = lru_cache(2)(self._match)
+        # Pointing at pixels asks for one record again and again.
+        self.explained = lru_cache(1)(self._explain)
+
+    @property
+    def title(self) -> str:
+        subdb = self.db.store.figures().get("subdb")
+        return f"{self.db.path} › {subdb}" if subdb else str(self.db.path)
+
+    def look(self, **kept: str) -> Look:
+        overview, look = self.scan.overview, self._measurements.look
+        return replace(look, names=overview.summary.names if overview else look.names, kept=kept)
+
+    def state(self) -> dict[str, Any]:
+        """Progress, and the choices that the filters can offer so far."""
+        scan, look = self.scan, self.look()
+        finished, revision, overview = scan.finished, scan.revision, scan.overview
+        classes, shapes = (overview.classes, overview.summary.shapes) if overview else ({}, {})
+        findings = overview.checkup.findings if overview and overview.checkup else []
+        choices = {
+            "label": [(str(label), look.label(label), n) for label, n in classes.items()],
+            "shape": [(show_shape(shape), show_shape(shape), n) for shape, n in shapes.items()],
+            "finding": [
+                (it.rule, it.rule, it.count) for it in findings if browsable(it, self.stores)
+            ],
+        }
+        return {
+            "revision": revision,
+            "finished": finished,
+            "share": scan.share,
+            "error": scan.error,
+            "damaged": bool(self.db.damage),
+            "severities": [finding.severity for finding in findings],
+            "choices": {name: some[:_MOST_CHOICES] for name, some in choices.items()},
+        }
+
+    def matching(self, chosen: Filter) -> Positions:
+        """The positions that are so far known to pass a filter."""
+        if chosen != Filter():
+            self.scan.start()
+            return self._matching(chosen, self.scan.revision)
+        known = (self.scan.count, self.db.known_count)
+        count = next((it for it in known if it is not None), None)
+        return self.db.positions[: self.db.count(_FIRST_COUNT) if count is None else count]
+
+    def _match(self, chosen: Filter, revision: int) -> Ints:
+        catalogue, overview = self._measurements.catalogue, self.scan.overview
+        sets = [catalogue.positions(it) for it in (chosen.label, chosen.shape) if it is not None]
+        if chosen.finding:
+            checkup = overview and overview.checkup
+            findings = checkup.findings if checkup else []
+            known = chosen.finding in {it.rule for it in findings if browsable(it, self.stores)}
+            sets.append(checkup.offender_positions(chosen.finding) if checkup and known else _NONE)
+        positions = np.asarray(sets[0], np.int64)
+        for other in sets[1:]:
+            positions = positions[np.isin(positions, other)]
+        return positions
+
+    def records(self, positions: Positions) -> dict[int, Record]:
+        """The records at some positions, without those that damage has taken."""
+        if isinstance(positions, range):
+            chosen = self.stores.own.select(slice(positions.start, positions.stop))
+        else:
+            chosen = self.stores.own.select(positions)
+        return {record.index: record for record in chosen}
+
+    def _explain(self, position: int) -> tuple[Record, Explanation]:
+        try:
+            record = self.stores.own[position]
+        except IndexError as error:
+            raise InputError(None, f"there is no record at position {position:,}") from error
+        return record, explain_record(record, self.db.format)
+
+    def neighbours(self, position: int, chosen: Filter) -> Neighbours:
+        positions = self.matching(chosen)
+        row, after = bisect_left(positions, position), bisect_right(positions, position)
+        sides = (
+            int(positions[at]) if 0 <= at < len(positions) else None for at in (row - 1, after)
+        )
+        return Neighbours(row, len(positions), *sides)
+
+    def locate(self, wanted: str, chosen: Filter) -> int:
+        """The row of a key, a position or the start of a key; under a filter, the next row."""
+        position, positions = self._position(wanted), self.matching(chosen)
+        if isinstance(positions, range):
+            return max(min(position, self.db.positions.stop - 1) - positions.start, 0)
+        return max(min(bisect_left(positions, position), len(positions) - 1), 0)
+
+    def _position(self, wanted: str) -> int:
+        key = parse_key(wanted)
+        if (position := self.stores.own.position_of(key)) is not None:
+            return position
+        if number := _POSITION.fullmatch(wanted):
+            position = int(number[1].replace(",", ""))
+            if self.stores.own.count(position + 1) <= position:
+                raise InputError(
+                    None, f"there are only {counted(self.stores.own.count(), 'record')}"
+                )
+            return position
+        following, _ = next(self.stores.own.store.items(key), (b"", b""))
+        if (
+            following.startswith(key)
+            and (found := self.stores.own.position_of(following)) is not None
+        ):
+            return found
+        raise InputError(None, f"no key starts with {show_key(key)}")
+
+
+@contextmanager
+def browsed(database: DatabaseLike, **options: Any) -> Iterator[Browsed]:
+    """A database ready to browse. Its scan is stopped before it is closed."""
+    with measured(database, **options) as measurements:
+        store = Browsed(measurements)
+        try:
+            yield store
+        finally:
+            store.scan.stop()

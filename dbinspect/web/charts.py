@@ -1,0 +1,136 @@
+"""Charts that need no script: stretchable SVG marks between axes of ordinary text."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dbinspect.analysis.label_map import LabelMap
+from dbinspect.analysis.value_histogram import Histogram
+from dbinspect.render.pictures import finite_range, scaled
+from dbinspect.spans import Array
+from dbinspect.web.markup import Child, Html, tag
+
+_SHADES = 8
+_MOST_TICKS = 16
+_PLOT_POINTS, _SPARK_POINTS = 800, 64
+
+
+class Bar(NamedTuple):
+    name: str
+    count: int  # type: ignore[assignment]
+    address: str | None
+
+
+def bars(rows: Sequence[Bar], total: int) -> Html:
+    """A row for each count, with its share of `total`."""
+    most = max(row.count for row in rows)
+    lines = (
+        tag(
+            "a",
+            tag("span.name", name, title=name),
+            _drawing(most, 1, tag("rect", width=max(count, most / 200), height=1)),
+            tag("span.number", f"{count:,}"),
+            tag("span.number.dim", f"{count / total:.1%}"),
+            href=address,
+        )
+        for name, count, address in rows
+    )
+    return tag("div.bars", lines)
+
+
+def columns(counts: Array, ends: tuple[str, str]) -> Html:
+    """Many counts side by side."""
+    marks = _drawing(len(counts), 100, tag("path", d=_skyline(counts / counts.max())))
+    return _chart(marks, ends, [f"{counts.max():,}", "0"])
+
+
+def histogram(found: Histogram, colours: str) -> Html:
+    """Counts on a log scale, since one value, the background's, tends to dwarf the rest."""
+    most, floor = found.counts.max(), found.counts[found.counts > 0].min() / 2
+    heights = np.log(np.maximum(found.counts / floor, 1)) / np.log(most / floor)
+    kinds = [f"path.plane.{c}" for c in colours] if len(heights) > 1 else ["path"]
+    paths = (tag(kind, d=_skyline(row)) for kind, row in zip(kinds, heights, strict=True))
+    edges = dict.fromkeys(np.linspace(found.first, found.last, 4) * found.width)
+    marks = _drawing(heights.shape[1], 100, paths)
+    sides = [f"{count:,.0f}" for count in np.geomspace(most, floor, 3)]
+    return _chart(marks, [f"{edge:.4g}" for edge in edges], sides)
+
+
+def label_map(found: LabelMap, name: Callable[[int], str]) -> Html:
+    """Each label's row, darker where more of its records lie."""
+    height, width = found.counts.shape
+    share = found.counts / np.maximum(found.counts.sum(axis=0), 1)
+    shades = np.ceil(share / share.max() * _SHADES)
+    depth = 0.84 if height <= _MOST_TICKS else 1
+    paths = []
+    for shade in range(1, _SHADES + 1):
+        # Where each run of this shade starts and stops, row by row.
+        rows, edges = np.nonzero(np.diff(shades == shade, prepend=False, append=False))
+        runs = zip(rows[::2], edges[::2], edges[1::2], strict=True)
+        outline = "".join(f"M{start} {row}H{stop}v{depth}H{start}z" for row, start, stop in runs)
+        paths.append(tag("path", d=outline, opacity=shade / _SHADES))
+    positions = dict.fromkeys(np.linspace(found.start, found.last, 3).astype(int).tolist())
+    every_row = height <= _MOST_TICKS
+    labels = found.labels if every_row else found.labels[[0, height // 2, -1]]
+    marks = _drawing(width, height, paths, shape_rendering="crispEdges")
+    kind = ".banded" if every_row else ""
+    return _chart(marks, [f"{at:,}" for at in positions], map(name, labels.tolist()), kind)
+
+
+def plot(array: Array) -> Html:
+    """1-D data as a line for each channel, with a marker for the element under the pointer."""
+    length = as_series(array).shape[1]
+    marks = [tag("rect.marker", height=100), _lines(array, _PLOT_POINTS)]
+    sides = [f"{end:.4g}" for end in reversed(finite_range(array) or ())]
+    drawing = _drawing(length, 100, marks, data_width=length)
+    if length <= _MOST_TICKS:
+        return _chart(drawing, map(str, range(length)), sides, ".plot.stepped")
+    return _chart(drawing, ["0", f"{length - 1:,}"], sides, ".plot")
+
+
+def sparkline(array: Array) -> Html:
+    drawing = _drawing(as_series(array).shape[1], 100, _lines(array, _SPARK_POINTS))
+    return tag("span.tile.spark", drawing)
+
+
+def as_series(array: Array) -> Array:
+    """1-D data as a row for each channel; the channels of a C×1×1 vector are one row."""
+    return array.reshape(len(array) if array[0].size > 1 else 1, -1)
+
+
+def _lines(array: Array, most_points: int) -> Iterator[Html]:
+    """A long series is drawn as the range of each stretch, so that no spike is lost."""
+    series = as_series(array)
+    starts = np.arange(0, series.shape[1], -(-series.shape[1] // most_points))
+    depths = np.where(
+        np.isfinite(series), 100 - scaled(series, finite_range(series)) / 2.55, np.nan
+    )
+    for hue, depth in enumerate(depths):
+        ends = (pick.reduceat(depth, starts).tolist() for pick in (np.fmin, np.fmax))
+        known = [it for it in zip(starts + 0.5, *ends, strict=True) if not math.isnan(it[1])]
+        points = " ".join(f"{x},{top:.1f} {x},{bottom:.1f}" for x, top, bottom in known)
+        yield tag("polyline.line", points=points, data_hue=hue)
+        if len(depth) <= most_points // 8:
+            dots = "".join(f"M{x} {y:.1f}h0" for x, y, _ in known)
+            yield tag("path.line.dots", d=dots, data_hue=hue)
+
+
+def _skyline(heights: Array) -> str:
+    steps = "".join(f"V{100 - 100 * height:.1f}h1" for height in heights.tolist())
+    return f"M0 100{steps}V100"
+
+
+def _drawing(width: int, height: int, marks: Child, **attributes: str | int) -> Html:
+    box = f"0 0 {width} {height}"
+    return tag("svg", marks, viewBox=box, preserveAspectRatio="none", **attributes)
+
+
+def _chart(marks: Html, below: Iterable[str], beside: Iterable[str], kind: str = "") -> Html:
+    def axis(name: str, ticks: Iterable[str]) -> Html:
+        return tag(f"div.axis.{name}", (tag("span", tick) for tick in ticks))
+
+    return tag(f"div.chart{kind}", axis("y", beside), tag("div.marks", marks), axis("x", below))

@@ -1,0 +1,73 @@
+"""Findings as HTML, each with the records that it is about."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dbinspect.analysis.findings import Finding
+from dbinspect.database import Database
+from dbinspect.render.findings import tally_text
+from dbinspect.render.terminal import Terminal
+from dbinspect.text import counted, show_key
+from dbinspect.web.look import LONGEST_KEY, Look
+from dbinspect.web.markup import Child, Html, clipped, definitions, tag
+from dbinspect.web.measurements import Stores
+from dbinspect.web.overview import panel
+
+_MOST_FINDINGS, _LONGEST_TEXT = 60, 1500
+_MOST_GROUPS, _MOST_IN_GROUP, _MOST_CARDS = 4, 4, 8
+_ACROSS_STORES = "split-leak"  # its groups are a key of this store and one of the other split
+
+
+def browsable(finding: Finding, stores: Stores) -> bool:
+    """Whether a finding is about records of the store on show."""
+    return bool(finding.keys) and finding.where == str(stores.own.path)
+
+
+def findings_panel(findings: Sequence[Finding], stores: Stores, look: Look) -> Html:
+    if not findings:
+        return panel("Findings", tag("p.sound", "No rule found anything wrong."), wide=True)
+    note = tally_text(findings, Terminal()) + "."
+    if len(findings) > _MOST_FINDINGS:
+        note += f" The worst {_MOST_FINDINGS} are shown; dbinspect check lists all."
+    articles = (_finding(finding, stores, look) for finding in findings[:_MOST_FINDINGS])
+    return panel("Findings", articles, note=note, wide=True)
+
+
+def _finding(finding: Finding, stores: Stores, look: Look) -> Html:
+    where = "" if finding.where == str(stores.own.path) else finding.where
+    details = {"In": where, "Cause": finding.cause, "Caffe": finding.caffe}
+    rows: list[tuple[str, Child]] = [(k, clipped(it, _LONGEST_TEXT)) for k, it in details.items()]
+    rows.append(("Fix", list(map(_fix_line, clipped(finding.fix, _LONGEST_TEXT).splitlines()))))
+    address = look.address("records", finding=finding.rule) if browsable(finding, stores) else None
+    heading = tag(
+        "header",
+        tag("span.severity", finding.severity),
+        tag("code", finding.rule),
+        address and tag("a", f"Browse {counted(finding.count, 'record')}", href=address),
+    )
+    message = tag("h3", clipped(finding.message, _LONGEST_TEXT))
+    account = tag("div.account", heading, message, definitions(rows))
+    return tag(f"article.finding.{finding.severity}", account, _offenders(finding, stores, look))
+
+
+def _fix_line(line: str) -> Html:
+    return tag("code.command" if line.startswith("dbinspect ") else "div", line)
+
+
+def _offenders(finding: Finding, stores: Stores, look: Look) -> Html | None:
+    home = next((db for db in stores if db is not None and str(db.path) == finding.where), None)
+
+    def card(key: bytes, db: Database | None) -> Html:
+        if db is None or key not in db:
+            return tag("code", clipped(show_key(key), LONGEST_KEY))
+        return (look if db is stores.own else replace(look, kept=None)).card(db[key])
+
+    def cards(keys: Sequence[bytes], homes: Sequence[Database | None]) -> Html:
+        return tag("div.cards", map(card, keys, homes))
+
+    if not finding.groups:
+        return cards(finding.keys, [home] * _MOST_CARDS) if finding.keys else None
+    homes = [home, stores.against] if finding.rule == _ACROSS_STORES else [home] * _MOST_IN_GROUP
+    return tag("div.groups", (cards(group, homes) for group in finding.groups[:_MOST_GROUPS]))

@@ -1,0 +1,34 @@
+"""Records and summaries as HTML fragments that need nothing else, for Jupyter."""
+
+from __future__ import annotations
+
+from dbinspect.analysis.summary import Summary
+from dbinspect.formats.record import Record
+from dbinspect.text import show_key
+from dbinspect.web import overview
+from dbinspect.web.look import LONGEST_KEY, Look
+from dbinspect.web.markup import Child, clipped, stylesheet, tag
+from dbinspect.web.record_view import facts
+
+
+def record_html(record: Record) -> str:
+    look = Look()
+    about = tag("div", tag("h3", clipped(show_key(record.key), LONGEST_KEY)), facts(record, look))
+    return _fragment(tag("div.panel.glance", look.thumbnail(record), about))
+
+
+def summary_html(summary: Summary) -> str:
+    look = Look(summary.names, summary.channel_order.order)
+    labels = {label: count for label, count in summary.labels.items() if label is not None}
+    tally = summary.tally
+    if tally.box_labels:
+        counts, total = dict(sorted(tally.box_labels.items())), tally.box_labels.total()
+        chart = overview.labels(counts, total, look, counting="Boxes")
+    else:
+        chart = overview.labels(labels, summary.coverage.records, look)
+    sections = overview.headline(summary), overview.damage(summary), chart
+    return _fragment(tag("div.sheet", sections, overview.contents(summary, look)))
+
+
+def _fragment(body: Child) -> str:
+    return tag("div.dbinspect", tag("style", stylesheet("base")), body)

@@ -1,0 +1,206 @@
+"""One record as HTML: its picture with the switches, its facts, and its fields."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from dbinspect.analysis.explain import Explanation
+from dbinspect.analysis.parts import Part
+from dbinspect.formats.content import Box
+from dbinspect.formats.record import Record
+from dbinspect.render.pictures import is_series, treatment
+from dbinspect.text import counted, show_key, show_shape
+from dbinspect.web import charts
+from dbinspect.web.inspection import Viewed
+from dbinspect.web.look import Look
+from dbinspect.web.markup import Child, Html, clipped, definitions, tag
+
+SWITCHES = ("order", "layout", "channel", "boxes", "mask")  # their names in an address
+
+_HUES = 6  # in the stylesheet
+_MOST_FIELDS, _MOST_BOXES, _MOST_BUTTONS, _MOST_CHANNELS = 600, 300, 5, 4096
+_LONGEST_TEXT = 4000
+_BULK = 64  # bytes from which a field is drawn in plain ink, so that the small ones stand out
+_BOX_STROKES = ("rect.halo", "rect")
+_TREATMENTS = {"scaled": "Drawn from least (black) to greatest.", "mask": "Drawn as class colours."}
+
+
+class Neighbours(NamedTuple):
+    """Where a record stands among those that pass the filter."""
+
+    row: int
+    total: int
+    before: int | None
+    after: int | None
+
+
+def page(viewed: Viewed, around: Neighbours, look: Look) -> Html:
+    record, explanation = viewed.record, viewed.explanation
+    picture = tag("section.viewer", _viewer(viewed, look), facts(record, look, viewed.partner))
+    title = f"{counted(explanation.size, 'byte')}, as {explanation.title}"
+    dump = tag("section.dump", tag("h2", title), _fields(explanation), tag("div.hex", tabindex=0))
+    return tag("div.record", _navigation(record, around, look), tag("div.panes", picture, dump))
+
+
+def _navigation(record: Record, around: Neighbours, look: Look) -> Html:
+    def step(text: str, name: str, key: str, position: int | None) -> Html:
+        address = None if position is None else look.address("record", position=position)
+        return tag("a.button", text, href=address, data_key=key, aria_label=name, title=name)
+
+    back = look.address("records", at=around.row, **dict.fromkeys(("position", *SWITCHES)))
+    return tag(
+        "div.toolbar",
+        tag("a.button", "Grid", href=back, data_key="Escape"),
+        tag("h1", show_key(record.key)),
+        tag("span.dim", f"{min(around.row + 1, around.total):,} of {around.total:,}"),
+        step("←", "Previous", "ArrowLeft", around.before),
+        step("→", "Next", "ArrowRight", around.after),
+    )
+
+
+def facts(record: Record, look: Look, partner: Record | None = None) -> Html:
+    sound = record.content.layout and not record.problem
+    kind = f" {record.array.dtype}{', encoded' * bool(record.encoded)}" if sound else ""
+    classes = tuple(sorted({box.label for box in record.boxes}))
+    paired = partner and [show_key(partner.key), _contents(partner, look)]
+    return definitions(
+        [
+            ("Position", f"{record.index:,}"),
+            ("Label", None if record.label is None or record.boxes else look.label(record.label)),
+            ("Shape", record.shape and show_shape(record.shape) + kind),
+            ("Boxes", record.boxes and f"{len(record.boxes):,}, of class {look.label(classes)}"),
+            ("Targets", look.label(record.annotations.targets)),
+            ("Text", clipped(record.text or "", _LONGEST_TEXT) if sound else None),
+            ("Paired", paired and ": ".join(paired)),
+        ]
+    )
+
+
+def _contents(partner: Record, look: Look) -> str:
+    if partner.problem or not partner.shape:
+        return partner.problem.message if partner.problem else "no array"
+    if is_series(partner.shape):
+        return look.label(tuple(partner.array.astype(float).ravel()[:100].tolist()))
+    return show_shape(partner.shape)
+
+
+def _fields(explanation: Explanation) -> Html:
+    """The annotated dump as a table. Each row knows its bytes."""
+    rows = list(islice(_field_rows(explanation.fields, 0, count()), _MOST_FIELDS + 1))
+    if len(rows) > _MOST_FIELDS:
+        rows[-1] = tag("tr", tag("td.dim", "dbinspect dump --decode shows the rest.", colspan=3))
+    heads = tag("tr", (tag("th", name) for name in ("Offset", "Field", "Value")))
+    return tag("div.fields", tag("table", heads, rows))
+
+
+def _field_rows(parts: Sequence[Part], depth: int, hues: Iterator[int]) -> Iterator[Html]:
+    for part in parts:
+        number = None if part.number is None else tag("span.dim", part.number, " ")
+        yield tag(
+            f"tr.{part.tone}",
+            tag("td", part.offset),
+            tag("td", "  " * depth, tag("span.swatch"), number, part.name or "unknown"),
+            tag("td", part.text, " ", tag("span.dim", clipped(part.note, _LONGEST_TEXT))),
+            data_start=part.offset,
+            data_stop=part.offset + part.size,
+            data_hue="bulk" if part.size > _BULK and not part.fields else next(hues) % _HUES,
+            tabindex=0,
+        )
+        yield from _field_rows(part.fields, depth + 1, hues)
+
+
+def _viewer(viewed: Viewed, look: Look) -> Child:
+    record = viewed.record
+    if record.problem:
+        words = tag("h2", record.problem.rule), tag("p", record.problem.message)
+        return tag("div.stage", tag("div.message.faulty", words))
+    if record.content.layout is None:
+        return tag("div.stage", tag("pre", clipped(record.text or "No array", _LONGEST_TEXT)))
+    if is_series(record.array.shape):
+        stage = tag("div.stage.plotted", charts.plot(record.array))
+        readout: Child = tag("output.readout", "Point at the plot for its values.")
+    else:
+        stage = tag("div.stage", _picture(viewed, look))
+        hint = f"Point at a pixel for its values. {_TREATMENTS.get(treatment(viewed.shown), '')}"
+        readout = [tag("div.loupe", tag("canvas")), tag("output.readout", hint)]
+    name = f"record-{record.index}.png"
+    download = tag("a.button", "↓ PNG", data_source="picture", download=name, data_key="d")
+    controls = tag("div.controls", _switches(viewed, look), download)
+    return [controls, stage, tag("div.probe", readout)]
+
+
+def _is_on(look: Look, switch: str) -> bool:
+    return (look.kept or {}).get(switch) != "off"
+
+
+def _picture(viewed: Viewed, look: Look) -> Html:
+    """An SVG in the record's own pixels holds the picture, so that all on it scales with it."""
+    _, height, width = viewed.array.shape
+    masked = viewed.mask is not None and _is_on(look, "mask")
+    layers = (
+        tag("image", data_source=it, width=width, height=height, preserveAspectRatio="none")
+        for it in ["picture", "mask"][: 1 + masked]
+    )
+    boxes = viewed.record.boxes[:_MOST_BOXES] if _is_on(look, "boxes") else ()
+    return tag(
+        "svg.picture",
+        tag("g", layers, data_width=width, data_height=height),
+        (_box(box, width, height, look) for box in boxes),
+        tag("rect.marker", height=1),
+        viewBox=f"0 0 {width} {height}",
+    )
+
+
+def _box(box: Box, width: int, height: int, look: Look) -> Html:
+    corners = np.nan_to_num([[box.xmin, box.ymin], [box.xmax, box.ymax]]).clip(-1, 2)
+    (left, top), (right, bottom) = (np.sort(corners, axis=0) * (width, height)).tolist()
+    size = max(width, height) / 40
+    return tag(
+        "g.box",
+        (tag(it, x=left, y=top, width=right - left, height=bottom - top) for it in _BOX_STROKES),
+        tag("text", look.label(box.label), x=left + size / 3, y=top + size * 1.2, font_size=size),
+        data_hue=box.label % _HUES,
+    )
+
+
+def _switches(viewed: Viewed, look: Look) -> Iterator[Html]:
+    def switch(name: str, key: str, choices: dict[str | None, str], chosen: str | None) -> Html:
+        """Links, of which `key` follows the one after that chosen."""
+        values = list(choices)
+        following = values[(values.index(chosen) + 1) % len(values)]
+        links = (
+            tag(
+                "a.button",
+                text,
+                href=look.address("record", **{name: value}),
+                aria_current=value == chosen and "true",
+                data_key=value == following and key,
+            )
+            for value, text in choices.items()
+        )
+        if len(values) <= _MOST_BUTTONS:
+            return tag("div.switch", links, role="group", aria_label=name)
+        options = (tag("option", choices[it], value=it, selected=it == chosen) for it in values)
+        onward = tag("a", href=look.address("record", **{name: following}), data_key=key, hidden="")
+        return tag("div", tag("select", options, name=name, aria_label=name), onward)
+
+    if is_series(viewed.array.shape):
+        return
+    if len(viewed.array) > 1:
+        names = enumerate(viewed.channel_names[:_MOST_CHANNELS])
+        channels: dict[str | None, str] = {None: "Colour"} if viewed.is_colour else {}
+        channels |= {str(number): name for number, name in names}
+        chosen = str(min(viewed.planes[0], _MOST_CHANNELS - 1)) if len(viewed.planes) == 1 else None
+        yield switch("channel", "c", channels, chosen)
+    if viewed.is_colour:
+        yield switch("order", "r", {"bgr": "BGR", "rgb": "RGB"}, viewed.order)
+    if viewed.can_reorder:
+        yield switch("layout", "l", {None: "CHW", "hwc": "HWC"}, "hwc" if viewed.hwc else None)
+    for name, present in (("boxes", viewed.record.boxes), ("mask", viewed.mask is not None)):
+        if present:
+            chosen = None if _is_on(look, name) else "off"
+            yield switch(name, name[0], {None: name.title(), "off": "Off"}, chosen)

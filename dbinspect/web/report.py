@@ -1,0 +1,97 @@
+"""`report`: the overview, samples of each class and the findings, as one file to share."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import dbinspect
+from dbinspect.database import DatabaseLike
+from dbinspect.rules.check import Checkup
+from dbinspect.staging import staged
+from dbinspect.text import StrPath, counted
+from dbinspect.web import overview
+from dbinspect.web.findings import findings_panel
+from dbinspect.web.look import LONGEST_KEY, Look
+from dbinspect.web.markup import Html, clipped, content_policy, hash_source, stylesheet, tag
+from dbinspect.web.measurements import Measurements, Overview, measured
+
+MOST_BYTES = 4_900_000
+_MOST_PER_CLASS, _MOST_WITHOUT_CLASSES = 10, 60
+
+
+class _Detail(NamedTuple):
+    thumbnail_size: int
+    samples: int
+
+
+# Tried in turn until the page fits. All else is cut to a length, so the last always does.
+_DETAILS = (_Detail(192, 400), _Detail(96, 400), _Detail(48, 200), _Detail(16, 50))
+
+
+def report(database: DatabaseLike, out: StrPath, **options: Any) -> Checkup:
+    """Write a page of under 5 MB that needs no other file, and return the findings on it.
+
+    `options` are those of `check`, and `channel_order` as in `stat`.
+    """
+    with measured(database, **options) as measurements:
+        measurements.db.refuse_as_output(out)
+        with staged(out, replace=True) as draft:
+            for _ in measurements.steps():
+                pass
+            seen = measurements.conclude()
+            pages = (_page(measurements, seen, detail) for detail in _DETAILS)
+            draft.write_bytes(next(page for page in pages if len(page) <= MOST_BYTES))
+    assert seen.checkup
+    return seen.checkup
+
+
+def _page(measurements: Measurements, seen: Overview, detail: _Detail) -> bytes:
+    look = replace(measurements.look, names=seen.summary.names, size=detail.thumbnail_size)
+    style = stylesheet("base")
+    policy = content_policy(style=hash_source(style), img="data:")
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=policy),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", f"{clipped(str(seen.summary.path), LONGEST_KEY)} · dbinspect report"),
+        tag("style", style),
+    )
+    sheet = tag(
+        "main.sheet",
+        overview.headline(seen.summary),
+        overview.damage(seen.summary),
+        seen.checkup and findings_panel(seen.checkup.findings, measurements.stores, look),
+        overview.panels(seen, look),
+        _samples(measurements, seen, look, detail.samples),
+        tag("footer", f"Made by dbinspect {dbinspect.__version__}"),
+    )
+    return f"<!doctype html>{tag('html.dbinspect', head, tag('body', sheet), lang='en')}".encode()
+
+
+def _samples(measurements: Measurements, seen: Overview, look: Look, most: int) -> Html | None:
+    if not seen.summary.coverage.records:
+        return None
+    if len(seen.classes) < 2:
+        first = measurements.db.select(limit=min(most, _MOST_WITHOUT_CLASSES))
+        cards = list(map(look.card, first))
+        note = f"The first {counted(len(cards), 'record')}."
+        return overview.panel("Samples", tag("div.cards", cards), note=note, wide=True)
+    labels = list(seen.classes)[:most]
+    each = min(most // len(labels), _MOST_PER_CLASS)
+    db = measurements.stores.own
+    rows = (
+        tag(
+            "div.class",
+            tag("h3", look.label(label), tag("span.dim", f" · {seen.classes[label]:,}")),
+            tag(
+                "div.cards",
+                map(look.card, db.select(measurements.catalogue.positions(label, each))),
+            ),
+        )
+        for label in labels
+    )
+    which = "each class" if len(labels) == len(seen.classes) else f"the lowest {most} labels"
+    note = f"The first {counted(each, 'record')} of {which}."
+    return overview.panel("Samples", tag("div.groups", rows), note=note, wide=True)
