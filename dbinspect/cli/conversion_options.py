@@ -52,7 +52,7 @@ def add_sources(parser: ArgumentParser) -> None:
 
 
 def add_repairs(parser: ArgumentParser) -> _ActionsContainer:
-    group = parser.add_argument_group("changes to each record")
+    group = parser.add_argument_group("repairs")
     add = group.add_argument
     add_value(group, "resize-height", type=options.count, metavar="H", help="resize, as Caffe does")
     add_value(group, "resize-width", type=options.count, metavar="W", help="goes with the height")
@@ -63,10 +63,11 @@ def add_repairs(parser: ArgumentParser) -> _ActionsContainer:
     add("--length", type=options.positive, metavar="N", help="cut or pad 1-D records")
     add("--relabel", metavar="FILE|compact", help="lines of OLD NEW; or close the gaps, from 0")
     add("--exclude-keys", metavar="FILE", help="leave out these keys, one a line; - reads a pipe")
+    add("--dedupe", action="store_true", help="keep the first of records with identical pixels")
     return group
 
 
 def given(args: Namespace, settings: type[Any]) -> dict[str, Any]:
     """The arguments that are fields of an options class."""
     values = vars(args) | options.selection(args)
-    return {name: values[name] for name in settings.__dataclass_fields__}
+    return {name: values[name] for name in settings.__dataclass_fields__ if name in values}

@@ -52,7 +52,6 @@ def configure(parser: ArgumentParser) -> None:
         metavar="SHARE",
         help="DB/train, and this share of each class in DB/test",
     )
-    add("--dedupe", action="store_true", help="keep the first of records with identical pixels")
     add("--renumber", action="store_true", help="sort keys as numbers, and index them from 0")
     add("--keep-keys", action="store_true", help="do not renumber")
     add(
@@ -66,13 +65,11 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from dbinspect.conversion.convert import convert
-    from dbinspect.conversion.options import ConvertOptions
+    from dbinspect.conversion.options import Options
     from dbinspect.render.conversion import conversion_lines
 
     try:
-        conversion = convert(
-            *args.source, args.db, **conversion_options.given(args, ConvertOptions)
-        )
+        conversion = convert(*args.source, args.db, **conversion_options.given(args, Options))
     except DamagedStoreError as error:  # nothing was written, so this is no partial result
         raise Error(error.path, error.cause, error.fix) from error
     if args.json:

@@ -14,7 +14,7 @@ import numpy as np
 
 from dbinspect.conversion.copying import Copy
 from dbinspect.conversion.keys import OcrKeys, Renumbering, SameKeys
-from dbinspect.conversion.options import ConvertOptions
+from dbinspect.conversion.options import Options
 from dbinspect.conversion.pairing import labels_store, pair
 from dbinspect.conversion.plan import Plan, Share
 from dbinspect.conversion.reorder import reordered
@@ -81,7 +81,7 @@ def convert(*paths: DatabaseLike, **options: Any) -> Conversion:
     The kind of each source is detected. The options are the command's, with underscores:
     `convert("photos", "new_lmdb", resize_height=256, resize_width=256, split=0.1)`.
     """
-    settings = ConvertOptions(**options)
+    settings = Options(**options)
     if len(paths) < 2 or isinstance(paths[-1], Database):
         raise InputError(None, "convert needs a source, and then a path for the new database")
     if settings.backend not in BACKENDS:
@@ -126,7 +126,7 @@ def _check_destinations(paths: list[Path], sources: Sequence[DatabaseLike]) -> N
 class _Outputs(ExitStack):
     """The new stores. None appears before all are complete."""
 
-    def __init__(self, destination: Path, options: ConvertOptions) -> None:
+    def __init__(self, destination: Path, options: Options) -> None:
         super().__init__()
         self._destination, self._options = destination, options
         self._draft: Path | None = None
@@ -150,7 +150,7 @@ class _Job:
     def __init__(
         self,
         sources: Sequence[DatabaseLike],
-        options: ConvertOptions,
+        options: Options,
         reading: Reading,
         outputs: _Outputs,
         result: Conversion,
@@ -186,8 +186,7 @@ class _Job:
 
     def _partners(self, share: Share, copy: Copy) -> Share:
         assert self.pairing
-        if isinstance(positions := share.positions, range):
-            positions = as_array(range(positions.start, self.records.count(positions.stop)))
+        positions = self.records.listed(share.positions)
         kept = ~np.isin(positions, list(copy.failures))
         ranks = None if share.ranks is None else share.ranks[kept].argsort().argsort()
         return Share(share.name, self.pairing.positions(positions[kept]), ranks)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -39,8 +39,10 @@ class Copy:
     failures: Failures = field(default_factory=dict)
     _first_shape: Ints | None = None
 
-    def chunks(self, positions: Positions) -> Iterator[Chunk]:
-        for at, piece, unread in self.records.scan(self._work, positions, "Converting"):
+    def chunks(
+        self, positions: Positions, doing: str = "Converting"
+    ) -> Generator[Chunk, None, None]:
+        for at, piece, unread in self.records.scan(self._work, positions, doing):
             failures = self._misfits(piece) | piece.failures
             self.failures |= unread | {int(at[row]): cause for row, cause in failures.items()}
             chunk = Chunk(at, piece.chunk.keys, piece.chunk.values)

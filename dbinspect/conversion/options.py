@@ -1,4 +1,4 @@
-"""The options of `convert`, the part of them that `verify` shares, and the files they name."""
+"""The options of `convert` and `verify`, and the files they name."""
 
 from __future__ import annotations
 
@@ -25,8 +25,8 @@ _BETWEEN = re.compile(r"""(?:[\s,;:=|"'→]|-?>)+""")
 
 
 @dataclass(frozen=True, kw_only=True)
-class RecordOptions(SourceOptions):
-    """Which records a source gives, and what is done to each."""
+class Options(SourceOptions):
+    """What is done to each record, which are kept, and how they are written."""
 
     resize_height: int | None = None
     resize_width: int | None = None
@@ -47,34 +47,6 @@ class RecordOptions(SourceOptions):
     seed: int = 0
     limit: int | None = None
 
-    def __post_init__(self) -> None:
-        height, width = self.resize_height or 0, self.resize_width or 0
-        _require(bool(height) == bool(width), "--resize-height and --resize-width go together")
-        _require(min(height, width, self.length or 0) >= 0, "a size cannot be negative")
-        most = limits.IMAGE_PIXELS
-        _require(max(height * width, self.length or 0) <= most, f"the limit is {most:,} pixels")
-        _require(not (self.gray and self.color), "--gray and --color exclude each other")
-        _require(self.layout in (None, "chw", "hwc"), "--layout is chw or hwc")
-        try:
-            numeric = self.dtype is None or np.dtype(self.dtype).kind in "biuf"
-        except (TypeError, ValueError, SyntaxError):
-            numeric = False
-        _require(numeric, f"--dtype {self.dtype} is no type of number, as float64 or int16 is")
-
-    @property
-    def size(self) -> Size | None:
-        height, width = self.resize_height, self.resize_width
-        return (height, width) if height and width else None
-
-    @property
-    def selection(self) -> Selection:
-        keys = map(_key, [self.key] if isinstance(self.key, str | bytes) else self.key)
-        sizes = (self.per_label, self.sample, self.seed, self.limit)
-        return Selection.of(self.index, keys, self.label, *sizes)
-
-
-@dataclass(frozen=True, kw_only=True)
-class ConvertOptions(RecordOptions):
     backend: str = "lmdb"
     encoded: bool | None = None  # None keeps a database's records as they are
     encode_type: str | None = None
@@ -88,7 +60,18 @@ class ConvertOptions(RecordOptions):
     dry_run: bool = False
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        height, width = self.resize_height or 0, self.resize_width or 0
+        _require(bool(height) == bool(width), "--resize-height and --resize-width go together")
+        _require(min(height, width, self.length or 0) >= 0, "a size cannot be negative")
+        most = limits.IMAGE_PIXELS
+        _require(max(height * width, self.length or 0) <= most, f"the limit is {most:,} pixels")
+        _require(not (self.gray and self.color), "--gray and --color exclude each other")
+        _require(self.layout in (None, "chw", "hwc"), "--layout is chw or hwc")
+        try:
+            numeric = self.dtype is None or np.dtype(self.dtype).kind in "biuf"
+        except (TypeError, ValueError, SyntaxError):
+            numeric = False
+        _require(numeric, f"--dtype {self.dtype} is no type of number, as float64 or int16 is")
         known = not self.encode_type or self.encode_type.lower().lstrip(".") in ENCODINGS
         _require(known, f"--encode-type is one of {', '.join(ENCODINGS)}")
         _require(self.split is None or 0 < self.split < 1, "--split is a share, such as 0.1")
@@ -99,6 +82,17 @@ class ConvertOptions(RecordOptions):
     @property
     def encoding(self) -> str | None:
         return ENCODINGS[self.encode_type.lower().lstrip(".")] if self.encode_type else None
+
+    @property
+    def size(self) -> Size | None:
+        height, width = self.resize_height, self.resize_width
+        return (height, width) if height and width else None
+
+    @property
+    def selection(self) -> Selection:
+        keys = map(_key, [self.key] if isinstance(self.key, str | bytes) else self.key)
+        sizes = (self.per_label, self.sample, self.seed, self.limit)
+        return Selection.of(self.index, keys, self.label, *sizes)
 
 
 def _require(condition: bool, otherwise: str) -> None:

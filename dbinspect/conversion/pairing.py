@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dbinspect.conversion.keys import INDEX
-from dbinspect.conversion.options import ConvertOptions
+from dbinspect.conversion.options import Options
 from dbinspect.errors import InputError
 from dbinspect.sources import open_sources
 from dbinspect.sources.base import Reading
@@ -31,7 +31,7 @@ class Pairing(NamedTuple):
         return self.matched[1][np.searchsorted(self.matched[0], of)] if self.matched else of
 
 
-def pair(records: Merged, options: ConvertOptions, reading: Reading) -> Pairing | None:
+def pair(records: Merged, options: Options, reading: Reading) -> Pairing | None:
     """By position, as Caffe pairs them; with `skip_bad`, by index where the counts differ."""
     if options.paired is None:
         return records.targets and Pairing(records.targets)

@@ -11,8 +11,7 @@ import numpy as np
 
 from dbinspect.conversion.options import (
     COMPACT,
-    ConvertOptions,
-    RecordOptions,
+    Options,
     read_keys,
     read_label_map,
 )
@@ -39,7 +38,7 @@ class Share(NamedTuple):
 
 
 class Plan:
-    def __init__(self, records: Merged, options: ConvertOptions, among: Ints | None = None) -> None:
+    def __init__(self, records: Merged, options: Options, among: Ints | None = None) -> None:
         """Choose from the records, or only from those `among` them."""
         self.records, self.options = records, options
         self.dropped: dict[str, int] = {}  # by reason
@@ -66,10 +65,7 @@ class Plan:
         self.whole = not (self.reordered or options.split or self._drops_some())
 
     def _listed(self) -> Ints:
-        positions = self._positions
-        if isinstance(positions, range):
-            positions = range(positions.start, self.records.count(positions.stop))
-        return as_array(positions)
+        return self.records.listed(self._positions)
 
     def _keep(self, kept: Mask, reason: str) -> None:
         if not kept.all():
@@ -115,9 +111,7 @@ class Plan:
             yield Share(name, positions, ranks)
 
 
-def not_excluded(
-    records: Merged, positions: Positions, options: RecordOptions, notes: list[str]
-) -> Mask:
+def not_excluded(records: Merged, positions: Positions, options: Options, notes: list[str]) -> Mask:
     """Which records `--exclude-keys` leaves. A file's own name serves as its key too."""
     given = options.exclude_keys
     wanted = read_keys(() if given is None else given)
@@ -140,7 +134,7 @@ def not_excluded(
     return np.concatenate(kept)
 
 
-def label_map(records: Merged, positions: Positions, options: RecordOptions) -> dict[int, int]:
+def label_map(records: Merged, positions: Positions, options: Options) -> dict[int, int]:
     if options.relabel is None:
         return {}
     if options.relabel != COMPACT:

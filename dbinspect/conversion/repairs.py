@@ -11,7 +11,7 @@ import numpy as np
 
 from dbinspect.conversion import pixels
 from dbinspect.conversion.editing import WITH_LABELS, WITH_PIXELS, Pixels
-from dbinspect.conversion.options import RecordOptions
+from dbinspect.conversion.options import Options
 from dbinspect.errors import InputError
 from dbinspect.formats import FORMATS, images
 from dbinspect.formats.batch import Batch, Block
@@ -42,7 +42,7 @@ class Repairs:
     silence: int = 0
 
     @classmethod
-    def of(cls, options: RecordOptions) -> Repairs:
+    def of(cls, options: Options) -> Repairs:
         channels = 1 if options.gray else 3 if options.color else None
         hwc = options.layout == "hwc"
         return cls(

@@ -80,7 +80,7 @@ def whole(data: Array | Streamed) -> Array:
     """All of an array, for labels."""
     if not isinstance(data, Streamed):
         return data
-    if not (data.shape and prod(data.shape)):
+    if not data.shape or 0 in data.shape:
         return np.zeros(data.shape, data.dtype)
     return next(data.windows(iter([range(data.shape[0])])))[1]
 

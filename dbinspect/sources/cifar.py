@@ -57,6 +57,11 @@ def sets_in(folder: Path) -> dict[str, list[Path]]:
     return {}
 
 
+def count(files: list[Path]) -> int:
+    """About how many records some batch files hold."""
+    return sum(file.stat().st_size for file in files) // (_PIXELS + 1)
+
+
 def claim(paths: list[Path], reading: Reading) -> Source | None:
     path = paths[0]
     pickled = path / "data_batch_1" if path.is_dir() else path

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import re
 from collections import Counter
@@ -16,6 +15,8 @@ import numpy as np
 from dbinspect.errors import InputError
 from dbinspect.formats import images
 from dbinspect.formats.datum_writing import encoded_value, raw_values
+from dbinspect.formats.opaque import as_text
+from dbinspect.sources import wav
 from dbinspect.sources.base import TASK_BYTES, Failures, LabelledSource, Load, Reading, head_of
 from dbinspect.spans import Array, Ints, Spans
 from dbinspect.stores.base import Chunk, Positions, as_array
@@ -38,10 +39,8 @@ def kind_by_name(name: str) -> str | None:
 
 
 def kind_by_content(path: Path) -> str | None:
-    from dbinspect.formats.opaque import as_text
-
     head = head_of(path)
-    if head[:4] == b"RIFF" and head[8:12] == b"WAVE":
+    if wav.is_wav(head):
         return "sounds"
     if images.image_type(head):
         return "images"
@@ -75,11 +74,11 @@ class FileSource(LabelledSource):
         self.silence = 128 * (self.kind == "sounds")
         self._largest = max((_size(root + name) for name in some), default=0)
 
-    def check_root(self) -> None:
+    def check_root(self, other_way: str = "") -> None:
         """Name a wrong root folder once, not once for each of a million lines."""
         if len(self.files) > _SAMPLED and not any(_size(self.root + it) for it in self.files):
             cause = f"none of its files is there, such as {self.root}{self.files[0]}"
-            raise InputError(self.path, cause, "Give their folder first: ROOT LIST")
+            raise InputError(self.path, cause, f"Give their folder, as ROOT LIST{other_way}.")
 
     def record_bytes(self) -> int:
         return max(self._largest * _GROWTH, TASK_BYTES // _TASK_FILES)
@@ -144,23 +143,7 @@ def _text(data: bytes, label: int | None) -> bytes:
 
 
 def _sound(data: bytes, label: int | None) -> bytes:
-    """Channels×1×length: 8-bit samples as they are, wider ones as floats from -1 to 1."""
-    import wave
-
-    try:
-        with wave.open(io.BytesIO(data)) as sound:
-            channels, width, _, frames, *_ = sound.getparams()
-            samples = np.frombuffer(sound.readframes(frames), np.uint8)
-    except (wave.Error, EOFError, RuntimeError) as error:
-        raise ValueError(f"is not a PCM WAV file: {str(error) or 'it is cut short'}") from error
-    if not frames or len(samples) != frames * channels * width or width > 4:
-        raise ValueError(f"has {len(samples) // (channels * width):,} of its {frames:,} samples")
-    numbers: Array = samples
-    if width > 1:
-        padded = np.zeros((frames * channels, 4), np.uint8)
-        padded[:, -width:] = samples.reshape(-1, width)
-        numbers = padded.view("<i4").astype(np.float32) / np.float32(1 << 31)
-    return _datum(numbers.reshape(frames, channels).T[:, None], label)
+    return _datum(wav.samples(data), label)
 
 
 _READERS = {"images": encoded_value, "sounds": _sound, "texts": _text}

@@ -39,6 +39,12 @@ class Merged:
         before = self.starts[-1]
         return min(limit, before + self.sources[-1].count(max(limit - before, 0)))
 
+    def listed(self, positions: Positions = EVERYTHING) -> Ints:
+        """Positions as an array, without those past the end."""
+        if isinstance(positions, range):
+            return np.arange(positions.start, self.count(positions.stop))
+        return positions
+
     def locate(self, position: int) -> tuple[Source, int]:
         number = int(np.searchsorted(self.starts, position, "right")) - 1
         return self.sources[number], position - self.starts[number]

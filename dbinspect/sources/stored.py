@@ -17,7 +17,7 @@ from dbinspect.formats.batch import Batch
 from dbinspect.names import read_names
 from dbinspect.sources.base import TASK_RECORDS, Reading, Result, Scanned, Source
 from dbinspect.spans import Ints, Spans
-from dbinspect.stores.base import Entry, Positions
+from dbinspect.stores.base import Chunk, Entry, Positions
 from dbinspect.stores.detect import find_store
 from dbinspect.text import show_key
 
@@ -48,12 +48,19 @@ class StoredSource(Source):
         most: int = sys.maxsize,
         fork: bool = False,
     ) -> Iterator[Scanned[Result]]:
-        own, size = self.db.positions, min(most, self.db.task_size)
+        size = min(most, self.db.task_size)
         batches = self.db.take(positions).scan(partial(_run, task), doing, size=size, fork=fork)
         for at, result in batches:
-            rows = at - own.start if isinstance(own, range) else np.searchsorted(own, at)
-            yield Scanned(rows, result, {})
+            yield Scanned(self._own(at), result, {})
         self.db.store.check_unchanged()  # results may have pointed into its pages until now
+
+    def _own(self, positions: Ints) -> Ints:
+        """Positions in the whole database as positions in its selection."""
+        own = self.db.positions
+        return positions - own.start if isinstance(own, range) else np.searchsorted(own, positions)
+
+    def chunks(self) -> Iterator[Chunk]:
+        return (Chunk(self._own(it.positions), it.keys, it.values) for it in self.db.chunks())
 
     def memberships(self, positions: Positions) -> Iterator[tuple[Ints, Ints]]:
         return self.db.memberships(positions)

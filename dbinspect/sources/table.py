@@ -239,7 +239,7 @@ def _load(
         floats = numbers.astype(np.float32)
     whole = (numbers == np.round(numbers)) & (abs(numbers) < 1 << 53)
     unfit = ~np.isfinite(floats) | (whole & (floats != numbers))
-    for row in np.flatnonzero(unfit.any(axis=1)):
+    for row in np.flatnonzero(unfit.any(axis=1)).tolist():
         at = unfit[row].argmax()
         name = columns.names[columns.values[at]]
         failures[int(positions[row])] = (
