@@ -124,7 +124,7 @@ def _missing(
         for number, listed in manifest.tables.items()
         if number not in tables
     ]
-    if manifest.log not in logs:
+    if manifest.log and manifest.log not in logs:
         damage.append(Damage(f"log {manifest.log:06}.log, with the last writes, is missing"))
     return damage
 

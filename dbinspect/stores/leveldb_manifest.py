@@ -71,9 +71,11 @@ def read_manifest(data: Bytes, *, live: bool) -> Manifest:
                 manifest.apply(_Fields(bytes(payload[piece.start : piece.stop])))
     except Malformed:
         manifest.fault = "is garbled"
+    # The first edit of all names no log; nor does that of a repair, but it has the tables.
+    unfinished = manifest.last_sequence is None or not (manifest.log or manifest.tables)
     if corrupt:
         manifest.fault = f"is corrupt at byte {corrupt[0]:,}"
-    elif (torn and not live) or not manifest.log or manifest.last_sequence is None:
+    elif (torn and not live) or unfinished:
         manifest.fault = manifest.fault or "is cut short"
     return manifest
 

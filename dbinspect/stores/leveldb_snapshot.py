@@ -6,10 +6,10 @@ import os
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, proxy
 
 import numpy as np
 
@@ -19,10 +19,11 @@ from dbinspect.stores.damage import Damage, overtaken
 from dbinspect.stores.leveldb_coding import IN_LOG, PUT, Versions, joined
 from dbinspect.stores.leveldb_folder import Moment, read_folder
 from dbinspect.stores.leveldb_table import Table
+from dbinspect.stores.mapping import mapped
 
 # A window should hold enough writes to keep numpy busy, and few enough to stay small.
 _WINDOW_WRITES, _LEAST_BYTES, _MOST_BYTES = 1 << 17, 2 << 20, 128 << 20
-_LANDMARKS = 32  # to a window
+LANDMARKS = 32  # to a window; the first, at which every command looks, has only one
 _OPEN_TABLES = 128  # each takes a file descriptor
 _CACHED_WINDOWS = 1 << 10  # random access keeps the keys of the windows that it has merged
 _ATTEMPTS = 20
@@ -47,8 +48,9 @@ class Snapshot:
         self._moment = moment
         self._token = token
         self.contents = read_folder(folder, moment)
-        self._table = lru_cache(_OPEN_TABLES)(self._open_table)
-        self.cached_window = lru_cache(_CACHED_WINDOWS)(self.window)
+        weak = proxy(self)  # no cycle, so that files and logs go the moment the last user does
+        self._table = lru_cache(_OPEN_TABLES)(partial(Snapshot._open_table, weak))
+        self.cached_window = lru_cache(_CACHED_WINDOWS)(partial(Snapshot.window, weak))
         if moment.live:  # once open, a table outlasts a compaction that deletes it
             for number in list(self.contents.tables)[-_OPEN_TABLES:]:
                 self._table(number)
@@ -79,16 +81,11 @@ class Snapshot:
         """The number of windows."""
         return len(self._starts)
 
-    def release(self) -> None:
-        """Let go of open files and merged windows. Another user would open them anew."""
-        self._table.cache_clear()
-        self.cached_window.cache_clear()
-
     def _open_table(self, number: int) -> Table:
         file, size, listed = self.contents.tables[number]
         with suppress(FileNotFoundError):
-            if len((table := Table(file, number, listed)).data) >= size:
-                return table
+            if len(data := mapped(file)) >= size:
+                return Table(file, data[: listed.size] if listed else data, number, listed)
         raise overtaken(self.folder)
 
     def _cut(self) -> list[bytes]:
@@ -96,8 +93,8 @@ class Snapshot:
         total = sum(table.size for table in self.contents.tables.values())
         wanted = _WINDOW_WRITES * total // self.contents.writes if self.contents.writes else 0
         size = min(max(wanted, _LEAST_BYTES), _MOST_BYTES)
-        spacing = size // _LANDMARKS
-        starts, room = [b""], spacing  # a small first one: every command starts with a look at it
+        spacing = size // LANDMARKS
+        starts, room = [b""], spacing
         for key, weight in sorted(self._landmarks(spacing)):
             room -= weight
             if room <= 0 and key >= starts[-1]:
@@ -114,7 +111,7 @@ class Snapshot:
                 limits = self._table(number).index.limits
                 step = max(1, len(limits) * spacing // (size + 1))
                 yield from ((key, spacing) for key in limits.take(slice(step - 1, None, step)))
-        step = _WINDOW_WRITES // _LANDMARKS
+        step = _WINDOW_WRITES // LANDMARKS
         logged = self.contents.logged.keys.take(slice(step, None, step))
         yield from ((key, spacing) for key in logged)
 

@@ -18,9 +18,9 @@ from dbinspect.errors import InputError
 from dbinspect.scan import Workers
 from dbinspect.spans import Ints
 from dbinspect.stores.base import Chunk, DamageLog, Entry, Part, Positions, Store, as_array
-from dbinspect.stores.leveldb_snapshot import Snapshot, Window
+from dbinspect.stores.leveldb_snapshot import LANDMARKS, Snapshot, Window
 
-_WINDOWS_AT_ONCE = 32
+_BURST_WINDOWS, _BURST_ENTRIES = 32, 1 << 19
 _FAR = 1 << 40  # a reader that wants this many entries wants them all
 _PART_BYTES = 32 << 20
 
@@ -66,19 +66,21 @@ class LevelDbStore(Store):
         self.damage.note(*window.damage)
         return window
 
-    def _merged(self, first: int, *, eager: bool) -> Iterator[tuple[int, Window]]:
-        """The windows from one that has a position, each with the position of its first entry.
+    def _once(self, number: int) -> Window:
+        """A window for a scan, which keeps none but the first."""
+        return self.snapshot.window(number) if number else self.snapshot.cached_window(0)
 
-        With `eager` they are merged in bursts, so that no worker is left between two `next`s.
-        """
+    def _burst(self, first: int) -> list[Window]:
+        """Some windows, merged by workers that are gone before a scan starts its own."""
+        each = (self._starts[first] - self._starts[first - 1]) * (LANDMARKS if first == 1 else 1)
+        count = min(_BURST_ENTRIES // (each + 1) + 1, _BURST_WINDOWS)
+        numbers = range(self._windows)[first : first + count]
+        return list(Workers(self.jobs).map(self.snapshot.window, numbers, expected=len(numbers)))
+
+    def _merged(self, first: int, *, eager: bool) -> Iterator[tuple[int, Window]]:
+        """The windows from one that has a position, each with the position of its first entry."""
         while first < self._windows:
-            numbers = range(self._windows)[first : first + (_WINDOWS_AT_ONCE if eager else 1)]
-            if not first:
-                windows = [self.snapshot.cached_window(0)]
-            else:
-                merge = Workers(self.jobs).map
-                windows = list(merge(self.snapshot.window, numbers, expected=len(numbers)))
-            for window in windows:
+            for window in self._burst(first) if eager and first else [self._once(first)]:
                 self.damage.note(*window.damage)
                 start = self._starts[first]
                 first += 1
@@ -137,7 +139,7 @@ class LevelDbStore(Store):
         first, at_once = self.snapshot.window_of(start), 1
         for number in range(first, self._windows):
             # Only the window that is sought is kept: a cursor may go on through all the rest.
-            window = self._window(number) if number == first else self.snapshot.window(number)
+            window = self._window(number) if number == first else self._once(number)
             self.damage.note(*window.damage)
             row = bisect_left(window.keys, start)
             while row < len(window.keys):
@@ -146,8 +148,6 @@ class LevelDbStore(Store):
                 at_once = min(4 * at_once, 1024) if places["size"].sum() < 1 << 20 else at_once
 
     def close(self) -> None:
-        if self._open:
-            self._open.release()
         self._open = None
 
 

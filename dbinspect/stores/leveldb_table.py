@@ -33,7 +33,6 @@ from dbinspect.stores.leveldb_coding import (
     varints,
 )
 from dbinspect.stores.leveldb_manifest import Listed
-from dbinspect.stores.mapping import mapped
 
 _FOOTER, _MAGIC = 48, struct.pack("<Q", 0xDB4775248B80FB57)
 _SEARCHED_AT_ONCE = 1 << 20
@@ -46,11 +45,11 @@ class Index(NamedTuple):
 
 
 class Table:
-    def __init__(self, file: Path, number: int, listed: Listed | None) -> None:
+    def __init__(self, file: Path, data: Bytes, number: int, listed: Listed | None) -> None:
         self.file = file
         self.number = number
         self.listed = listed
-        self.data = mapped(file)
+        self.data = data
 
     @cached_property
     def index(self) -> Index:

@@ -95,6 +95,11 @@ def test_files_that_a_killed_compaction_left_are_ignored(tables):
     assert read_around(tables) == (ENTRIES, "")
 
 
+def test_a_store_that_the_library_has_repaired_is_sound(logged):
+    plyvel.repair_db(str(logged))
+    assert read_around(logged) == (ENTRIES, "")
+
+
 def test_a_zero_padded_log_and_manifest_are_sound(logged):
     for file in (one(logged, "*.log"), one(logged, "MANIFEST-*")):
         cut(file, 1 << 20)
