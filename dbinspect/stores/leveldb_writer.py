@@ -1,5 +1,6 @@
 """A LevelDB opened to write."""
 
+import os
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,7 +36,8 @@ class LevelDbWriter(StoreWriter):
             yield
         except self._plyvel.Error as error:
             fix = "Choose a writable place with room for it."
-            raise WriteError(self.shown, f"cannot be written: {error}", fix) from error
+            cause = os.fsdecode(error.args[0]).rpartition(": ")[2]  # after the draft's own path
+            raise WriteError(self.shown, f"cannot be written: {cause}", fix) from error
 
     def _put(self, keys: Spans, values: Spans, *, append: bool) -> None:
         with self._translated():

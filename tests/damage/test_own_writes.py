@@ -67,7 +67,7 @@ def test_a_full_disk_leaves_nothing(source, tmp_path, backend, program):
     words = ["salvage", source, tmp_path / "new", "--backend", backend]
     outcome = program(*words, preexec_fn=limit_file_size)
     assert (outcome.code, outcome.out, list(tmp_path.iterdir())) == (2, "", [])
-    assert "cannot be written" in outcome.err
+    assert "cannot be written: File too large" in outcome.err
 
 
 def test_every_file_is_synced_before_it_is_published(source, tmp_path, backend, monkeypatch):
