@@ -12,22 +12,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dbinspect.analysis.explain import Explanation, explain_record
-from dbinspect.database import DatabaseLike
+from dbinspect.analysis.explain import explain_record
+from dbinspect.database import Database, DatabaseLike
 from dbinspect.errors import InputError
 from dbinspect.formats.content import Shape
-from dbinspect.formats.record import Record
 from dbinspect.spans import Ints
 from dbinspect.stores.base import Positions
 from dbinspect.text import counted, parse_key, show_key, show_shape
 from dbinspect.web.background import BackgroundScan
 from dbinspect.web.findings import browsable
+from dbinspect.web.inspection import Viewed
 from dbinspect.web.look import Look
 from dbinspect.web.measurements import Measurements, measured
 from dbinspect.web.record_view import Neighbours
 
 _MOST_CHOICES = 2000
-_FIRST_COUNT = 1000  # rows offered while a store that keeps no count is being counted
+_AHEAD = 1000  # further rows that are offered while a store that keeps no count is being counted
 _NONE = np.arange(0)
 _POSITION = re.compile(r"#?(\d[\d,]{0,20})", re.ASCII)
 
@@ -48,7 +48,7 @@ class Browsed:
         self.shape = self._measurements.shape
         self._matching = lru_cache(2)(self._match)
         # Pointing at pixels asks for one record again and again.
-        self.explained = lru_cache(1)(self._explain)
+        self.viewed = lru_cache(1)(self._view)
 
     @property
     def title(self) -> str:
@@ -82,14 +82,17 @@ class Browsed:
             "choices": {name: some[:_MOST_CHOICES] for name, some in choices.items()},
         }
 
-    def matching(self, chosen: Filter) -> Positions:
-        """The positions that are so far known to pass a filter."""
+    @property
+    def count(self) -> int | None:
+        """The number of records; None while a store that keeps no count is being counted."""
+        return self.db.known_count if self.scan.count is None else self.scan.count
+
+    def matching(self, chosen: Filter, reach: int) -> Positions:
+        """The positions so far known to pass a filter. Counting goes at least to `reach`."""
         if chosen != Filter():
-            self.scan.start()
             return self._matching(chosen, self.scan.revision)
-        known = (self.scan.count, self.db.known_count)
-        count = next((it for it in known if it is not None), None)
-        return self.db.positions[: self.db.count(_FIRST_COUNT) if count is None else count]
+        count = self.count
+        return self.db.positions[: self.db.count(reach + _AHEAD) if count is None else count]
 
     def _match(self, chosen: Filter, revision: int) -> Ints:
         catalogue, overview = self._measurements.catalogue, self.scan.overview
@@ -104,23 +107,24 @@ class Browsed:
             positions = positions[np.isin(positions, other)]
         return positions
 
-    def records(self, positions: Positions) -> dict[int, Record]:
+    def records(self, positions: Positions) -> Database:
         """The records at some positions, without those that damage has taken."""
         if isinstance(positions, range):
-            chosen = self.stores.own.select(slice(positions.start, positions.stop))
-        else:
-            chosen = self.stores.own.select(positions)
-        return {record.index: record for record in chosen}
+            return self.stores.own.select(slice(positions.start, positions.stop))
+        return self.stores.own.select(positions)
 
-    def _explain(self, position: int) -> tuple[Record, Explanation]:
+    def _view(self, position: int) -> Viewed:
         try:
             record = self.stores.own[position]
         except IndexError as error:
             raise InputError(None, f"there is no record at position {position:,}") from error
-        return record, explain_record(record, self.db.format)
+        paired, one = self.stores.paired, slice(position, position + 1)
+        partner = None if paired is None else next(iter(paired.select(one)), None)
+        explanation = explain_record(record, self.db.format)
+        return Viewed(record, explanation, self.look().order, partner=partner)
 
     def neighbours(self, position: int, chosen: Filter) -> Neighbours:
-        positions = self.matching(chosen)
+        positions = self.matching(chosen, position)
         row, after = bisect_left(positions, position), bisect_right(positions, position)
         sides = (
             int(positions[at]) if 0 <= at < len(positions) else None for at in (row - 1, after)
@@ -129,9 +133,8 @@ class Browsed:
 
     def locate(self, wanted: str, chosen: Filter) -> int:
         """The row of a key, a position or the start of a key; under a filter, the next row."""
-        position, positions = self._position(wanted), self.matching(chosen)
-        if isinstance(positions, range):
-            return max(min(position, self.db.positions.stop - 1) - positions.start, 0)
+        position = self._position(wanted)
+        positions = self.matching(chosen, position)
         return max(min(bisect_left(positions, position), len(positions) - 1), 0)
 
     def _position(self, wanted: str) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from dbinspect.analysis.findings import Finding
 from dbinspect.database import Database
@@ -15,7 +16,10 @@ from dbinspect.web.markup import Child, Html, clipped, definitions, tag
 from dbinspect.web.measurements import Stores
 from dbinspect.web.overview import panel
 
-_MOST_FINDINGS, _LONGEST_TEXT = 60, 1500
+if TYPE_CHECKING:
+    from dbinspect.rules.check import Checkup
+
+_LONGEST_TEXT = 1500
 _MOST_GROUPS, _MOST_IN_GROUP, _MOST_CARDS = 4, 4, 8
 _ACROSS_STORES = "split-leak"  # its groups are a key of this store and one of the other split
 
@@ -25,13 +29,15 @@ def browsable(finding: Finding, stores: Stores) -> bool:
     return bool(finding.keys) and finding.where == str(stores.own.path)
 
 
-def findings_panel(findings: Sequence[Finding], stores: Stores, look: Look) -> Html:
-    if not findings:
+def findings_panel(checkup: Checkup | None, stores: Stores, look: Look, most: int = 60) -> Html:
+    if checkup is None:
+        return panel("Findings", note="They appear when the scan ends.", wide=True)
+    if not (findings := checkup.findings):
         return panel("Findings", tag("p.sound", "No rule found anything wrong."), wide=True)
     note = tally_text(findings, Terminal()) + "."
-    if len(findings) > _MOST_FINDINGS:
-        note += f" The worst {_MOST_FINDINGS} are shown; dbinspect check lists all."
-    articles = (_finding(finding, stores, look) for finding in findings[:_MOST_FINDINGS])
+    if len(findings) > most:
+        note += f" The worst {most} are shown; dbinspect check lists all."
+    articles = (_finding(finding, stores, look) for finding in findings[:most])
     return panel("Findings", articles, note=note, wide=True)
 
 

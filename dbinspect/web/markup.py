@@ -11,7 +11,7 @@ from importlib.resources import files
 from dbinspect.text import printable
 
 STATIC = files(__package__) / "static"
-_VOID = frozenset({"img", "meta", "link", "br"})
+_VOID = frozenset({"img", "meta"})
 
 
 class Html(str):
@@ -54,7 +54,7 @@ def clipped(text: str, most: int) -> str:
 
 def definitions(rows: Iterable[tuple[str, Child]]) -> Html:
     """Terms and their values, without those that have none."""
-    return tag("dl", ((tag("dt", term), tag("dd", value)) for term, value in rows if value))
+    return tag("dl", (tag("div", tag("dt", term), tag("dd", it)) for term, it in rows if it))
 
 
 def stylesheet(*names: str) -> Html:

@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dbinspect.analysis import colour
 from dbinspect.analysis.catalogue import Catalogue
@@ -16,11 +17,12 @@ from dbinspect.analysis.label_map import LabelMap, LabelPositions
 from dbinspect.analysis.probe import Probe, measuring
 from dbinspect.analysis.summary import Summary
 from dbinspect.analysis.value_histogram import Histogram, ValueHistogram
-from dbinspect.database import Database, DatabaseLike
+from dbinspect.database import Database, DatabaseLike, open
 from dbinspect.names import NamesLike, as_names
-from dbinspect.rules.check import Checkup, Examination
-from dbinspect.rules.study import open_around_damage
 from dbinspect.web.look import Look
+
+if TYPE_CHECKING:
+    from dbinspect.rules.check import Checkup, Examination
 
 _SHAPE_VOTES = 5
 
@@ -62,11 +64,19 @@ class Measurements:
         first = db.select(limit=_SHAPE_VOTES)
         shapes = Counter(it.shape for it in first if it.shape and not it.content.problem)
         self.shape = max(shapes, key=shapes.__getitem__, default=None)  # a typical record's
-        self._examination = Examination(db, names=names, paired=paired, against=against, **options)
         self.catalogue = Catalogue()
         self._positions = LabelPositions()
         self._values = ValueHistogram()
         self._means = ClassMeans(self.shape or (1, 1, 1))
+        self._options = {"names": names, "paired": paired, "against": against, **options}
+        if any(options.values()):
+            _ = self._examination  # a mistake in them is told now, not once the scan starts
+
+    @cached_property
+    def _examination(self) -> Examination:
+        from dbinspect.rules.check import Examination  # the first thumbnails need not wait for it
+
+        return Examination(self.db, **self._options)
 
     def steps(self, *others: Probe) -> Iterator[None]:
         """Scan, pausing after each batch."""
@@ -103,10 +113,10 @@ def measured(database: DatabaseLike, **options: Any) -> Iterator[Measurements]:
     with ExitStack() as stack:
 
         def opened(it: DatabaseLike) -> Database:
-            return it if isinstance(it, Database) else stack.enter_context(open_around_damage(it))
+            return it if isinstance(it, Database) else stack.enter_context(open(it, partial=True))
 
         db = opened(database)
-        others = {
+        others: dict[str, Any] = {
             it: opened(options[it]) for it in ("paired", "against") if options.get(it) is not None
         }
         yield Measurements(db, **options | others)

@@ -133,12 +133,12 @@ def _means(overview: Overview, look: Look) -> Html | None:
     means = overview.means
     if None not in means:
         return None
-    of_bytes = "uint8" in overview.summary.tally.storage or all(
-        storage.isupper() for storage in overview.summary.tally.storage
-    )
+    # Means of pixels keep their brightness; any others are stretched over their own range.
+    ends = [end for it in overview.summary.channels for end in (it.min, it.max) if end is not None]
+    pixels = all(isinstance(end, int) for end in ends) and min(ends) >= 0 and 127 < max(ends) < 256
 
     def card(label: int | None, mean: MeanImage) -> Html:
-        array = mean.array.round().astype(np.uint8) if of_bytes else mean.array
+        array = mean.array.round().astype(np.uint8) if pixels else mean.array
         return tag(
             "a.card",
             look.tile(array),
@@ -151,6 +151,8 @@ def _means(overview: Overview, look: Look) -> Html | None:
     notes = ["Of all records, and of each class." if len(shown) > 1 else "Of all records."]
     if len(shown) > MOST_CLASSES and len(overview.classes) > MOST_CLASSES:
         notes.append(f"The lowest {MOST_CLASSES} labels are shown.")
+    if left_out := overview.summary.coverage.records - means[None].records:
+        notes.append(f"Left out, as faulty or of other channels: {left_out:,}.")
     if overview.means_resampled:
         grid = show_shape(means[None].array.shape)
         notes.append(f"Sampled on a {grid} grid; dbinspect mean writes the exact image.")

@@ -66,16 +66,18 @@ def facts(record: Record, look: Look, partner: Record | None = None) -> Html:
     sound = record.content.layout and not record.problem
     kind = f" {record.array.dtype}{', encoded' * bool(record.encoded)}" if sound else ""
     classes = tuple(sorted({box.label for box in record.boxes}))
-    paired = partner and [show_key(partner.key), _contents(partner, look)]
     return definitions(
         [
             ("Position", f"{record.index:,}"),
             ("Label", None if record.label is None or record.boxes else look.label(record.label)),
             ("Shape", record.shape and show_shape(record.shape) + kind),
-            ("Boxes", record.boxes and f"{len(record.boxes):,}, of class {look.label(classes)}"),
+            (
+                "Boxes",
+                f"{len(record.boxes):,}, of class {look.label(classes)}" if classes else None,
+            ),
             ("Targets", look.label(record.annotations.targets)),
             ("Text", clipped(record.text or "", _LONGEST_TEXT) if sound else None),
-            ("Paired", paired and ": ".join(paired)),
+            ("Paired", f"{show_key(partner.key)}: {_contents(partner, look)}" if partner else None),
         ]
     )
 
@@ -100,11 +102,12 @@ def _fields(explanation: Explanation) -> Html:
 def _field_rows(parts: Sequence[Part], depth: int, hues: Iterator[int]) -> Iterator[Html]:
     for part in parts:
         number = None if part.number is None else tag("span.dim", part.number, " ")
+        note = part.note and tag("span.dim", " · ", clipped(part.note, _LONGEST_TEXT))
         yield tag(
             f"tr.{part.tone}",
             tag("td", part.offset),
             tag("td", "  " * depth, tag("span.swatch"), number, part.name or "unknown"),
-            tag("td", part.text, " ", tag("span.dim", clipped(part.note, _LONGEST_TEXT))),
+            tag("td", part.text, note),
             data_start=part.offset,
             data_stop=part.offset + part.size,
             data_hue="bulk" if part.size > _BULK and not part.fields else next(hues) % _HUES,

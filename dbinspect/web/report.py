@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import dbinspect
 from dbinspect.database import DatabaseLike
+from dbinspect.errors import InputError
 from dbinspect.rules.check import Checkup
 from dbinspect.staging import staged
 from dbinspect.text import StrPath, counted
@@ -16,17 +18,18 @@ from dbinspect.web.look import LONGEST_KEY, Look
 from dbinspect.web.markup import Html, clipped, content_policy, hash_source, stylesheet, tag
 from dbinspect.web.measurements import Measurements, Overview, measured
 
-MOST_BYTES = 4_900_000
+_MOST_BYTES = 4_900_000
 _MOST_PER_CLASS, _MOST_WITHOUT_CLASSES = 10, 60
 
 
 class _Detail(NamedTuple):
     thumbnail_size: int
     samples: int
+    findings: int
 
 
 # Tried in turn until the page fits. All else is cut to a length, so the last always does.
-_DETAILS = (_Detail(192, 400), _Detail(96, 400), _Detail(48, 200), _Detail(16, 50))
+_DETAILS = (_Detail(192, 400, 60), _Detail(96, 400, 60), _Detail(48, 200, 40), _Detail(16, 20, 5))
 
 
 def report(database: DatabaseLike, out: StrPath, **options: Any) -> Checkup:
@@ -34,6 +37,8 @@ def report(database: DatabaseLike, out: StrPath, **options: Any) -> Checkup:
 
     `options` are those of `check`, and `channel_order` as in `stat`.
     """
+    if Path(out).suffix.lower() not in (".html", ".htm"):  # a slip must not replace a net or a list
+        raise InputError(out, "is not the name of a web page", "End the report's name in .html.")
     with measured(database, **options) as measurements:
         measurements.db.refuse_as_output(out)
         with staged(out, replace=True) as draft:
@@ -41,7 +46,7 @@ def report(database: DatabaseLike, out: StrPath, **options: Any) -> Checkup:
                 pass
             seen = measurements.conclude()
             pages = (_page(measurements, seen, detail) for detail in _DETAILS)
-            draft.write_bytes(next(page for page in pages if len(page) <= MOST_BYTES))
+            draft.write_bytes(next(page for page in pages if len(page) <= _MOST_BYTES))
     assert seen.checkup
     return seen.checkup
 
@@ -62,7 +67,7 @@ def _page(measurements: Measurements, seen: Overview, detail: _Detail) -> bytes:
         "main.sheet",
         overview.headline(seen.summary),
         overview.damage(seen.summary),
-        seen.checkup and findings_panel(seen.checkup.findings, measurements.stores, look),
+        findings_panel(seen.checkup, measurements.stores, look, detail.findings),
         overview.panels(seen, look),
         _samples(measurements, seen, look, detail.samples),
         tag("footer", f"Made by dbinspect {dbinspect.__version__}"),

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
@@ -62,24 +63,15 @@ class Asked:
 
     @property
     def viewed(self) -> Viewed:
-        position, paired, order = (
-            self.number("position"),
-            self.store.stores.paired,
-            self.query.get("order"),
-        )
-        has_partner = paired is not None and paired.count(position + 1) > position
-        return Viewed(
-            *self.store.explained(position),
-            order if order in ("bgr", "rgb") else self.look().order,
-            self.query.get("layout") == "hwc",
-            self.optional("channel"),
-            paired[position] if paired is not None and has_partner else None,
+        viewed, order = self.store.viewed(self.number("position")), self.query.get("order")
+        return viewed._replace(
+            order=order if order in ("bgr", "rgb") else viewed.order,
+            hwc=self.query.get("layout") == "hwc",
+            channel=self.optional("channel"),
         )
 
 
 def state(asked: Asked) -> dict[str, Any]:
-    """The page asks once it has its first thumbnails, so this is what starts the scan."""
-    asked.store.scan.start()
     return asked.store.state()
 
 
@@ -89,16 +81,17 @@ def cards(asked: Asked) -> dict[str, Any]:
     elements = math.prod(store.shape or ())
     size = next(size for most, size in _PAGE_SIZES if elements <= most)
     start, complete = row - row % size, store.scan.finished
-    matching = store.matching(asked.filter)
+    growing = store.count is None if asked.filter == Filter() else not complete
+    matching = store.matching(asked.filter, reach=start + size)
     positions = matching[start : start + size]
-    found = store.records(positions)
-    html = [look.card(found[at]) if at in found else lost_card(at) for at in map(int, positions)]
+    found = {record.index: look.card(record) for record in store.records(positions)}
     return {
-        "cards": html,
+        "cards": [found.get(at) or lost_card(at) for at in map(int, positions)],
         "size": size,
-        "total": len(matching),
-        "complete": complete,
         "shape": store.shape,
+        "total": len(matching),
+        "growing": growing,
+        "complete": complete,
     }
 
 
@@ -113,12 +106,11 @@ def overview_page(asked: Asked) -> dict[str, Any]:
     scan, look = asked.store.scan, asked.look()
     if (seen := scan.overview) is None:
         return {"html": None}
-    checkup = seen.checkup
     return {
         "html": joined(
-            overview.headline(seen.summary, scanning=checkup is None),
+            overview.headline(seen.summary, scanning=seen.checkup is None),
             overview.damage(seen.summary),
-            checkup and findings_panel(checkup.findings, asked.store.stores, look),
+            findings_panel(seen.checkup, asked.store.stores, look),
             overview.panels(seen, look),
         )
     }
@@ -164,14 +156,15 @@ _ANSWERS: dict[str, Answer] = {
 def application(stores: Sequence[Browsed], token: str) -> Starlette:
     numbered = {str(number): store for number, store in enumerate(stores)}
 
-    def endpoint(answer: Answer) -> Callable[[Request], Response]:
-        def respond(request: Request) -> Response:
+    def endpoint(answer: Answer) -> Callable[[Request], Awaitable[Response]]:
+        async def respond(request: Request) -> Response:
             query = dict(request.query_params)
             try:
                 if (store := numbered.get(query.get("store", "0"))) is None:
                     raise InputError(None, "there is no such store")
                 with right_of_way():
-                    result = answer(Asked(store, query))
+                    result = await asyncio.to_thread(answer, Asked(store, query))
+                store.scan.start()  # only now, so that the first answer has had no rival
             except Error as error:
                 problem = {"error": printable(error.headline), "fix": printable(error.fix)}
                 return JSONResponse(problem, 400)

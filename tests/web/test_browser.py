@@ -1,6 +1,7 @@
 """The pages in Chromium, used as a person would. The `page` fixture fails on any console error."""
 
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -86,15 +87,17 @@ def test_ssd_records(page, expect, corpus):
         expect(page.locator(CARDS)).to_have_count(4)
 
 
-def test_one_dimensional_floats(page, expect, corpus):
-    with serving(corpus / "iris_float" / "db") as server:
+def test_one_dimensional_floats(page, expect, corpus, tmp_path):
+    store = shutil.copytree(corpus / "iris_float" / "db", tmp_path / "db")
+    entries = read_store(store)
+    with serving(store) as server:
         page.goto(server.url)
         expect(page.locator(f"{CARDS} polyline").first).to_be_visible()
         page.select_option("[name=label]", "2")
         expect(page.locator(f"{CARDS} .caption").first).to_have_text("2")
         page.locator(CARDS).first.click()
         key = page.locator("h1").inner_text().encode()
-        stored = Datum.FromString(read_store(corpus / "iris_float" / "db")[key]).float_data
+        stored = Datum.FromString(entries[key]).float_data
         point_at(page, 2, 0, 4, 1)
         expect(page.locator(".readout")).to_have_text(
             f"element 2 · value {np.float32(stored[2])!s}"
@@ -105,6 +108,8 @@ def test_one_dimensional_floats(page, expect, corpus):
         page.locator(".hex [data-offset='0']").hover()
         expect(page.locator(".fields .lit")).to_contain_text("channels")
 
+        follow_finding(page, "duplicates")
+        expect(page.locator(CARDS)).to_have_count(len(entries) - len(set(entries.values())))
         page.keyboard.press("o")
         page.locator(".bars a").first.click()
         expect(page.locator(f"{CARDS} .caption").first).to_have_text("0")

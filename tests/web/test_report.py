@@ -100,8 +100,8 @@ def test_a_damaged_store_gets_a_partial_report(cli, damaged, tmp_path):
     assert "This store is damaged" in written(damaged, tmp_path / "out.html").text
 
 
-@pytest.mark.parametrize("out", ["db/data.mdb", "db"])
-def test_the_store_is_never_the_output(cli, tmp_path, out):
+@pytest.mark.parametrize("out", ["db/data.mdb", "db", "net.prototxt"])
+def test_only_a_page_is_written_and_never_the_store(cli, tmp_path, out):
     store = write_store(tmp_path / "db", [datum(noise(1, 4, 4))])
     before = fingerprint(store)
     assert cli("report", store, tmp_path / out).code == 2

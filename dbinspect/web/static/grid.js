@@ -20,9 +20,9 @@ export async function open(root, { at, ...filters }, signal, fail) {
   const grid = new Grid(root.querySelector("#grid"), filters, signal, fail);
   await grid.start(at === undefined ? null : Math.max(0, Math.floor(Number(at)) || 0));
   wireJump(root.querySelector("#jump"), grid, fail);
-  return async ({ choices }) => {
+  return async ({ choices, revision }) => {
     for (const select of selects) offer(select, choices[select.name], filters[select.name]);
-    await grid.recount();
+    if (revision) await grid.recount();
   };
 }
 
@@ -60,7 +60,9 @@ class Grid {
   #pageSize = 1; // the server's choice
   #loading = new Set();
   #total = 0;
-  #complete = false; // whether the total is final
+  #growing = false; // whether the total may yet rise
+  #complete = false; // whether the scan had ended when it was told
+  #awaited = null; // a card that was asked for before the scan had found it
   #shape = null;
   #columns = 1;
   #rowHeight = 1;
@@ -74,26 +76,24 @@ class Grid {
   }
 
   async start(at) {
-    await this.#load(at ?? 0);
-    this.#layOut(at ?? 0);
-    if (at !== null) this.#moveCursor(at);
+    await (at === null ? this.#load(0).then(() => this.#layOut(0)) : this.jumpTo(at));
     const resizes = new ResizeObserver(() => this.#layOut());
     resizes.observe(this.viewport);
     this.signal.addEventListener("abort", () => resizes.disconnect());
     document.addEventListener("keydown", (event) => this.#press(event), { signal: this.signal });
     this.viewport.addEventListener("scroll", () => this.#keepAddress(), { passive: true });
-    // The scan starts after this, so that it does not compete with the first thumbnails.
-    await Promise.allSettled([...this.viewport.querySelectorAll("img")].map((it) => it.decode()));
   }
 
   async jumpTo(row) {
     await this.#load(row);
     this.#layOut(row);
     this.#moveCursor(row);
+    this.#awaited = this.#growing && row >= this.#total ? row : null;
   }
 
   /** The scan has moved on: there may be more matches, and in the end class names. */
   async recount() {
+    if (this.#awaited !== null) await this.jumpTo(this.#awaited);
     if (this.#complete) return;
     await this.#load(this.#firstOnScreen);
     const stale = this.#complete ? [...this.#pages.keys()] : [];
@@ -114,7 +114,7 @@ class Grid {
     const pending = this.#pageOf(at);
     this.#loading.add(pending);
     const answer = await ask("cards", { ...this.filters, row: at }, this.signal);
-    const { cards, size, total, complete, shape } = answer;
+    const { cards, size, shape, total, growing, complete } = answer;
     this.#loading.delete(pending);
     this.#pageSize = size;
     const page = this.#pageOf(at);
@@ -124,6 +124,7 @@ class Grid {
     this.#pages.set(page, [...parsed.content.children].map(keep));
     if (this.#complete) return;
     this.#total = total;
+    this.#growing = growing;
     this.#complete = complete;
     this.#shape = shape;
   }
@@ -149,13 +150,13 @@ class Grid {
   #showTotal() {
     const total = this.#total;
     const filtered = ["label", "shape", "finding"].some((name) => name in this.filters);
-    const soFar = filtered && !this.#complete ? " so far" : "";
+    const soFar = this.#growing ? " so far" : "";
     const text = `${total.toLocaleString("en")} record${total === 1 ? "" : "s"}${soFar}`;
     document.getElementById("total").value = text;
     this.viewport.querySelector(".message")?.remove();
     if (total) return;
     const words = !filtered ? ["this store has no records", "The overview says what that means."]
-      : this.#complete ? ["no record matches", "Loosen a filter to see more."]
+      : !this.#growing ? ["no record matches", "Loosen a filter to see more."]
       : ["nothing so far", "Matches appear as the scan finds them."];
     this.viewport.append(message(...words));
   }

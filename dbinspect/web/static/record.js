@@ -25,7 +25,7 @@ export async function open(root, params, signal, fail) {
   followPointer(surface, fail, async (x, y) => {
     const { values, bytes } = await ask("pixel", { ...params, x, y }, signal);
     const place = surface.dataset.height ? `x ${x}  y ${y}` : `element ${x}`;
-    readout.value = [place, ...values.map((pair) => pair.join(" "))].join("  ·  ");
+    readout.value = [place, ...values.map((pair) => pair.join("\u00a0"))].join("  ·  ");
     readout.classList.add("read");
     hex.light(bytes, { reveal: true });
     if (surface.dataset.height) magnify(root.querySelector(".loupe canvas"), surface, x, y);
