@@ -1,6 +1,6 @@
 """A few bytes for every record, in scan order: enough to name each one at fault afterwards.
 
-A *row* counts the records that a scan saw, from 0. Without a selection or damage, it is the position.
+A *row* counts the records that a scan saw. Without a selection or damage, it is the position.
 """
 
 from __future__ import annotations
@@ -14,8 +14,9 @@ from numpy.typing import DTypeLike
 from dbinspect.analysis.content_hash import pixel_hashes
 from dbinspect.analysis.probe import Probe
 from dbinspect.formats.batch import Batch
-from dbinspect.formats.content import Shape
+from dbinspect.formats.content import PLAIN, Shape
 from dbinspect.spans import Array, Ints, Mask
+from dbinspect.stores.base import UNNUMBERED
 
 
 class Column:
@@ -66,13 +67,15 @@ class Ledger(Probe):
         self._pieces = []
         if numbers.min() < 0:
             numbers[numbers < 0] = self._number(None)
-        for row, annotations in batch.annotations.items():
-            notes[row] = crc32(ascii(annotations._replace(traits=())).encode())
+        for row, held in batch.annotations.items():
+            if (targets := held._replace(traits=())) != PLAIN:
+                notes[row] = crc32(ascii(targets).encode())
         self.hashes.extend(hashes)
         self.labels.extend(batch.classes)
         self.notes.extend(notes)
         self._shape_numbers.extend(numbers)
-        self._skipped.extend(batch.indices - np.arange(count))
+        if batch.indices[0] != UNNUMBERED:
+            self._skipped.extend(batch.indices - np.arange(count))
 
     def _number(self, shape: Shape | None) -> int:
         return self._numbers.setdefault(shape, len(self._numbers))
@@ -87,8 +90,9 @@ class Ledger(Probe):
         self.count += later.count
 
     def positions(self, rows: Ints) -> Ints:
-        positions: Ints = rows + self._skipped.values[rows]
-        return positions
+        """A scan without numbering is taken to have skipped nothing."""
+        skipped = self._skipped.values
+        return rows + skipped[rows] if len(skipped) else rows
 
     def shapes(self) -> dict[Shape, int]:
         """The shapes of the records that gave an array, commonest first."""

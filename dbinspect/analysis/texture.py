@@ -60,9 +60,16 @@ class Texture(Flags):
 
 
 def _blank(arrays: Array) -> Ints:
-    """The records in which each plane has one value. A few pixels rule out nearly all."""
-    planes = arrays.reshape(*arrays.shape[:2], -1)
-    rows = np.flatnonzero(planes[:, 0, 0] == planes[:, 0, (planes.shape[2] + arrays.shape[3]) // 2])
+    """The records of one colour, or with more channels than colours have, of one value."""
+    count, channels, height, width = arrays.shape
+    planes = arrays.reshape(count, channels if channels <= 4 else 1, -1)
+    first = arrays[:, 0]  # three of its pixels rule out nearly all
+    corner, middle, lower = (
+        first[:, 0, 0],
+        first[:, height // 2, width // 2],
+        first[:, height * 3 // 4, width // 3],
+    )
+    rows = np.flatnonzero((corner == middle) & (corner == lower))
     if len(rows):
         some = planes[rows]
         rows = rows[(some.min(axis=2) == some.max(axis=2)).all(axis=1)]
@@ -92,7 +99,8 @@ def _neighbourhoods(channels: int, height: int, width: int, points: int) -> Ints
     room = channels * (height - 1) * width
     golden = np.arange(1, min(points, room) + 1) * 0.6180339887 % 1  # in step with no row or plane
     starts = np.sort(golden * room).astype(np.int64) if points < room else np.arange(room)
-    return starts + np.array([0, 1, width, channels, channels * width])[:, None]
+    places: Ints = starts + np.array([0, 1, width, channels, channels * width])[:, None]
+    return places
 
 
 class MaskValues(Probe):

@@ -9,6 +9,8 @@ from dbinspect.formats.content import Shape
 from dbinspect.nets.net import Layer, Net, Reference
 from dbinspect.nets.prototxt import Node
 
+_WEIGHTED = ("Convolution", "Deconvolution", "InnerProduct", "Embed", "LSTM", "RNN")
+
 
 @dataclass(eq=False)
 class Feed:
@@ -64,6 +66,17 @@ class Feed:
     def forced_channels(self) -> int | None:
         """The channels that image files are decoded to, if the layer says."""
         return 3 if self.transform.get("force_color") else self.transform.get("force_gray") or None
+
+    @property
+    def is_learned_from(self) -> bool:
+        """Whether its records reach a layer with weights. If not, they are targets."""
+        reached = set(self.layer.tops[:1])
+        for layer in self.net.layers:
+            if reached.intersection(layer.bottoms):
+                if layer.type in _WEIGHTED:
+                    return True
+                reached.update(layer.tops)
+        return False
 
     def holder(self, name: str) -> Node:
         """Where a transform's setting stands: V1 nets may still have it in `data_param`."""

@@ -93,7 +93,7 @@ def trace(net: Net, records: Mapping[Feed, Shape | None]) -> Flow:
     for layer in net.layers:
         step = Step(layer, [blobs.get(name) for name in layer.bottoms], [])
         feed = feeds.get(layer)
-        step.records = feed and records[feed]
+        step.records = records[feed] if feed else None
         try:
             _check_wiring(layer, blobs)
             step.tops = list(_fed(step, feed) if feed else _shaped(step))

@@ -141,11 +141,15 @@ def _reshape(layer: Layer, bottoms: list[Dims]) -> list[Dims]:
     stop = len(dims) if axes == -1 else start + axes
     require(0 <= start <= stop <= len(dims), "its axes are out of range")
     asked = enumerate(param.child("shape").all("dim"), start)
-    sizes = [*dims[:start], *(size or dims[axis_of(dims, at)] for at, size in asked), *dims[stop:]]
+    sizes = [
+        *dims[:start],
+        *(size or dims[axis_of(dims, at)] for at, size in asked),
+        *dims[stop:],
+    ]
     reason = f"its {prod(dims):,} values do not make {show_shape(sizes)}"
-    if sizes.count(-1) == 1 and prod(sizes):
-        require(prod(dims) % prod(sizes) == 0, reason, "must be divisible by")
-        sizes[sizes.index(-1)] = prod(dims) // -prod(sizes)
+    if sizes.count(-1) == 1 and (given := prod(size for size in sizes if size != -1)):
+        require(prod(dims) % given == 0, reason, "must be divisible by")
+        sizes[sizes.index(-1)] = prod(dims) // given
     require(prod(sizes) == prod(dims), reason, "output count must match input count")
     return [tuple(sizes)]
 

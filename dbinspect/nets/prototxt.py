@@ -92,8 +92,14 @@ def read_prototxt(path: Path) -> Prototxt:
 class _Parser:
     def __init__(self, path: Path, lines: list[str]) -> None:
         self.path = path
-        self.tokens = Tokenizer(lines)
         self.novelties: list[Novelty] = []
+        self._lines_taken = 0
+        self.tokens = Tokenizer(map(self._count, lines))
+
+    def _count(self, line: str) -> str:
+        """The tokenizer takes a line only when its next token lies there."""
+        self._lines_taken += 1
+        return line
 
     def parse(self, message: str) -> Node:
         try:
@@ -106,7 +112,7 @@ class _Parser:
             raise InputError(self.path, cause, "Caffe refuses it too. Mend that line.") from error
 
     def _line(self) -> Line:
-        return Line(self.path, self.tokens.ParseError("").GetLine() or 1)
+        return Line(self.path, self._lines_taken)
 
     def _message(self, node: Node, message: str | None, closer: str, depth: int) -> Node:
         """`message` is None inside a fork's block, whose types are unknown."""

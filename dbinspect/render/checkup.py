@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dbinspect.render.findings import finding_lines, tally_text
 from dbinspect.render.terminal import Terminal, table
-from dbinspect.text import printable, show_shape
+from dbinspect.text import counted, printable, show_shape
 
 if TYPE_CHECKING:
     from dbinspect.nets.flow import Flow, Step
@@ -15,8 +16,7 @@ if TYPE_CHECKING:
 
 
 def checkup_lines(checkup: Checkup, terminal: Terminal) -> Iterator[str]:
-    for flow in checkup.flows:
-        yield from flow_lines(flow, terminal)
+    yield from _flows_lines(checkup.flows, terminal)
     for finding in checkup.findings:
         yield from finding_lines(finding, terminal)
     for it in checkup.summaries:
@@ -29,22 +29,27 @@ def checkup_lines(checkup: Checkup, terminal: Terminal) -> Iterator[str]:
     yield tally + ignoring
 
 
-def flow_lines(flow: Flow, terminal: Terminal) -> Iterator[str]:
+def _flows_lines(flows: list[Flow], terminal: Terminal) -> Iterator[str]:
+    """A table for each phase; phases that come out alike share one."""
+    phases: dict[tuple[Path, tuple[str, ...]], list[str]] = {}
+    for flow in flows:
+        shown = flow.net.node.line.file, tuple(_layer_lines(flow, terminal))
+        phases.setdefault(shown, []).append(flow.net.phase)
+    for (file, lines), names in phases.items():
+        yield terminal.paint(printable(f"{file}, in {' and '.join(names)}"), "bold")
+        yield from (f"  {line}" for line in lines)
+        yield ""
+
+
+def _layer_lines(flow: Flow, terminal: Terminal) -> Iterator[str]:
     """A line for each layer that something can be said of."""
-    yield terminal.paint(printable(f"{flow.net.node.line.file}, phase {flow.net.phase}"), "bold")
-    told = [step for step in flow.steps if _is_told(step)]
-    rows = [(it.layer.name, it.layer.type) for it in told]
-    cells = [
-        (*map(printable, row), _outcome(it, terminal)) for row, it in zip(rows, told, strict=True)
-    ]
-    yield from (f"  {line}" for line in table(cells, "<<<"))
+    told = [step for step in flow.steps if step.misfit or None not in step.bottoms]
+    rows = (
+        (printable(it.layer.name), printable(it.layer.type), _outcome(it, terminal)) for it in told
+    )
+    yield from table(rows, "<<<")
     if rest := len(flow.steps) - len(told):
-        yield terminal.paint(f"  nothing is claimed of the other layers ({rest:,})", "dim")
-    yield ""
-
-
-def _is_told(step: Step) -> bool:
-    return bool(step.misfit) or None not in step.bottoms
+        yield terminal.paint(f"nothing is claimed of {counted(rest, 'more layer')}", "dim")
 
 
 def _outcome(step: Step, terminal: Terminal) -> str:

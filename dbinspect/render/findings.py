@@ -38,13 +38,12 @@ def tally_text(findings: Sequence[Finding], terminal: Terminal) -> str:
 
 def _keys(finding: Finding) -> str:
     if finding.groups:
-        return "\n".join(_some(group, len(group), " = ") for group in finding.groups[:_SHOWN])
-    return _some(finding.keys, finding.count, ", ") if finding.keys else ""
+        return "\n".join(_some(group, " = ") for group in finding.groups[:_SHOWN])
+    return _some(finding.keys, ", ")
 
 
-def _some(keys: Sequence[bytes], count: int, between: str) -> str:
-    shown = [show_key(key) for key in keys[:_SHOWN]]
-    return between.join(shown) + (f" and {count - len(shown):,} more" if count > len(shown) else "")
+def _some(keys: Sequence[bytes], between: str) -> str:
+    return between.join([*map(show_key, keys[:_SHOWN]), *["..."] * (len(keys) > _SHOWN)])
 
 
 def _wrapped(text: str, terminal: Terminal, indent: int) -> list[str]:

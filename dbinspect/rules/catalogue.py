@@ -8,9 +8,9 @@ from dbinspect.rules.base import DECLARED, Rule
 
 _MODULES = "store records pixels labels copies keys pairs means sources net annotations"
 
-# Each module's title, which is the first line of its docstring, and its rules.
+# Each module's rules, under its docstring.
 FAMILIES: dict[str, list[Rule]] = {
-    (module.__doc__ or "").partition(".")[0]: [
+    module.__doc__ or module.__name__: [
         rule for rule in DECLARED if rule.judge.__module__ == module.__name__
     ]
     for module in (import_module(f"{__package__}.{name}") for name in _MODULES.split())

@@ -14,7 +14,7 @@ from dbinspect import database
 from dbinspect.analysis.findings import Finding, worst_first
 from dbinspect.analysis.ledger import Ledger
 from dbinspect.analysis.offences import FIRST_KEYS
-from dbinspect.analysis.probe import Probe, measure
+from dbinspect.analysis.probe import Probe
 from dbinspect.analysis.summary import Summary, Survey
 from dbinspect.database import Database, DatabaseLike
 from dbinspect.errors import InputError
@@ -129,6 +129,8 @@ class Examination:
             study.add_means(mean)
             if study.given and isinstance(names, str | Path):
                 study.given.context += ["--names", argument(names)]
+            for subject in study.subjects:
+                subject.prepare()
             self._stores = study.stores.pop_all()
 
     def __iter__(self) -> Iterator[Probe]:
@@ -146,8 +148,8 @@ class Examination:
         with self._stores:
             for subject in study.subjects:
                 if not subject.count:
-                    measure(subject.db, *subject.probes())
-            study.trace()
+                    subject.scan()
+            study.trace(scanned=True)
             return self._judge()
 
     def _judge(self) -> Checkup:
@@ -183,9 +185,10 @@ def _finding(rule: Rule, subject: Subject | None, verdict: Verdict) -> Finding:
 
 def _add_offenders(known: dict[str, _Offenders], rule: str, subject: Subject, rows: Mask) -> None:
     if rule not in known:
-        subdb = subject.summary.store.get("subdb")
-        place = subject.path.absolute(), subject.format, parse_key(str(subdb)) if subdb else None
-        known[rule] = _Offenders(*place, subject.ledger, rows)
+        subdb = parse_key(subject.subdb) if subject.subdb else None
+        known[rule] = _Offenders(
+            subject.path.absolute(), subject.format, subdb, subject.ledger, rows
+        )
     elif known[rule].ledger is subject.ledger:
         known[rule] = known[rule]._replace(rows=known[rule].rows | rows)
 

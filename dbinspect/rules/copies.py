@@ -10,17 +10,19 @@ import numpy as np
 from dbinspect.analysis.twins import first_matches
 from dbinspect.rules import fixes
 from dbinspect.rules.base import Verdict, Verdicts, count_of, first_rows, percent, rule, stretches
+from dbinspect.rules.keys import repeated_indices
 from dbinspect.rules.subject import Subject
 from dbinspect.spans import Mask
 from dbinspect.text import counted
 
-_GROUPS, _MEMBERS = 10, 10
+_GROUPS, _MEMBERS = 10, 1000
 
 
 def conflicting(subject: Subject) -> Mask:
     """Every member of the groups whose labels, boxes or targets are not all the same."""
     twins, ledger = subject.twins, subject.ledger
     columns = [ledger.labels.values, ledger.notes.values]
+    columns += [it.ledger.hashes.values for it in subject.partners if it.count == subject.count]
     disputed = np.zeros(subject.count + 1, bool)  # by a group's first row; -1 stays false
     for at in stretches(subject.count):
         firsts = twins[at]
@@ -51,7 +53,7 @@ def _groups(subject: Subject, rows: Mask) -> tuple[tuple[bytes, ...], ...]:
 
 @rule("label-conflict", "warning")
 def label_conflict(subject: Subject) -> Verdicts:
-    """The same pixels stand under different labels, boxes or targets."""
+    """The same pixels stand under different labels, boxes, targets or paired masks."""
     rows = conflicting(subject)
     if not rows.any():
         return
@@ -62,11 +64,10 @@ def label_conflict(subject: Subject) -> Verdicts:
         f"{count_of(rows):,} records share their pixels with one that is labelled otherwise{first}",
         rows=rows,
         groups=_groups(subject, rows),
-        cause="one file was filed under two classes, or the writer stored one buffer again",
+        cause="one file was filed under two classes, or the writer stored one buffer again; the "
+        "fix keeps the first of each, so see that its label is the right one",
         caffe="trains towards both labels, so the loss cannot reach 0",
-        fix=fixes.drop(subject, "label-conflict")
-        if not rows.all()
-        else "Write the store again: every record is in doubt.",
+        fix=fixes.rearrange(subject, "deduped", "--dedupe"),
     )
 
 
@@ -80,15 +81,18 @@ def duplicates(subject: Subject) -> Verdicts:
     if not (count := count_of(rows)):
         return
     share, distinct = count / subject.count, subject.count - count
+    cause = "files were listed more than once, perhaps to balance the classes"
+    if distinct == 1:
+        cause = "the writer stored one buffer again and again"
+    elif len(repeated_indices(subject)):
+        cause = "the list was converted more than once, as key-repeats shows"
     yield Verdict(
         f"{count:,} of {subject.count:,} records ({percent(share)}) "
         f"{'repeats an earlier one' if count == 1 else 'repeat earlier ones'}, "
         f"which leaves {distinct:,}",
         rows=rows,
         groups=_groups(subject, rows),
-        cause="the writer stored one buffer again and again"
-        if distinct == 1
-        else "files were listed or converted more than once, perhaps to balance the classes",
+        cause=cause,
         caffe="gives the repeated records more weight",
         fix=fixes.rearrange(subject, "deduped", "--dedupe"),
         severity="warning" if share >= 0.01 else "note",

@@ -26,8 +26,7 @@ def argument(path: StrPath) -> str:
 
 def reading(subject: Subject) -> list[str]:
     """The options that open a store as it was opened."""
-    subdb = subject.summary.store.get("subdb")
-    words = ["--subdb", str(subdb)] if subdb else []
+    words = ["--subdb", subject.subdb] if subject.subdb else []
     return words + ["--record-format", subject.format] * (not subject.db.format_detected)
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from dbinspect.rules import fixes
 from dbinspect.rules.base import Verdict, Verdicts, count_of, listed, rule
-from dbinspect.rules.copies import surplus
 from dbinspect.rules.subject import SEQUENTIAL, Subject
+from dbinspect.spans import Ints
 from dbinspect.text import counted, show_key
 
 
@@ -25,13 +25,24 @@ def _indexed(subject: Subject) -> bool:
     return steps.indexed == steps.numbered and in_order and _counts_records(subject)
 
 
+def repeated_indices(subject: Subject) -> Ints:
+    """The rows whose keys have the index of the key before."""
+    steps = subject.key_steps
+    rows: Ints = steps.rows.values[(steps.steps.values == 0) & _indexed(subject)]
+    return rows
+
+
+def _with_previous(subject: Subject, row: int) -> list[str]:
+    return [show_key(key) for key in subject.keys(np.array([row - 1, row]))]
+
+
 @rule("key-order", "warning")
 def key_order(subject: Subject) -> Verdicts:
     """Numbers in the keys are not padded, so 10 sorts before 2."""
     steps = subject.key_steps
     rows = steps.rows.values[steps.steps.values < 0]
     if len(rows) and _counts_records(subject):
-        before, after = map(show_key, subject.keys(np.array([rows[0] - 1, rows[0]])))
+        before, after = _with_previous(subject, rows[0])
         yield Verdict(
             f"the keys sort as text, so {before} comes before {after}",
             rows=subject.only(rows),
@@ -47,7 +58,8 @@ def key_gaps(subject: Subject) -> Verdicts:
 
     Plain numbers may have gaps, which is how sets are split, and other writers may count from 1.
     """
-    if not (subject.whole and _indexed(subject)):
+    in_step = all(other.count == subject.count for other in subject.partners)
+    if not (subject.whole and in_step and _indexed(subject)):  # `pair-mismatch` tells of the rest
         return
     rows, steps = subject.key_steps.rows.values, subject.key_steps.steps.values
     gaps = steps > 1
@@ -70,22 +82,21 @@ def key_gaps(subject: Subject) -> Verdicts:
         cause="the converter skipped lines: a missing file, a tab, a space too many or a "
         "byte-order mark; each key shown follows a gap",
         caffe="trains without those images",
-        fix="Convert the list again with `dbinspect convert`, which names each line it cannot read.",
+        fix="Convert the list again with `dbinspect convert`, which names every bad line.",
     )
 
 
 @rule("key-repeats", "warning")
 def key_repeats(subject: Subject) -> Verdicts:
     """Two `%08d_name` keys have one index: the store was converted into more than once."""
-    steps = subject.key_steps
-    rows = steps.rows.values[steps.steps.values == 0]
-    if len(rows) and _indexed(subject):
-        copies = surplus(subject).any()
+    if len(rows := repeated_indices(subject)):
+        first, second = _with_previous(subject, rows[0])
+        copies = (subject.twins >= 0).any()
         mend = ("deduped", "--dedupe") if copies else ("renumbered", "--renumber")
         yield Verdict(
-            f"{counted(len(rows), 'key has', 'keys have')} the same index as the key before",
+            f"{counted(len(rows), 'key has', 'keys have')} the same index as the key before, "
+            f"such as {second} after {first}",
             rows=subject.only(rows),
-            groups=tuple(tuple(subject.keys(np.array([row - 1, row]))) for row in rows[:4]),
             cause="the converter ran again into a store that it had already filled",
             caffe="reads the records of every run",
             fix=fixes.rearrange(subject, *mend),

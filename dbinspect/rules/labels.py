@@ -15,7 +15,16 @@ import numpy as np
 
 from dbinspect.nets.layers import VALUE_LOSSES
 from dbinspect.rules import fixes
-from dbinspect.rules.base import Verdict, Verdicts, count_of, listed, percent, rule
+from dbinspect.rules.base import (
+    ON_READ,
+    TARGETS,
+    Verdict,
+    Verdicts,
+    count_of,
+    listed,
+    percent,
+    rule,
+)
 from dbinspect.rules.subject import SEQUENTIAL, Subject
 from dbinspect.spans import Mask
 from dbinspect.text import counted
@@ -56,6 +65,8 @@ def _probably_classes(subject: Subject) -> bool:
         return False
     if tally.labels.keys() <= {None} or tally.box_labels:
         return False
+    if subject.role == TARGETS and any(len(it.survey.tally.labels) > 1 for it in subject.partners):
+        return False  # those of the images are judged
     elsewhere = subject.partners or subject.holds_targets or tally.targets.count
     return len({label or 0 for label in tally.labels}) > 1 or not (elsewhere or _detects(subject))
 
@@ -69,7 +80,7 @@ def _with_labels(subject: Subject, labels: dict[int, int]) -> Mask:
     return np.isin(subject.ledger.labels.values, list(labels)) & ~unread
 
 
-@rule("label-range", "error")
+@rule("label-range", "error", ON_READ)
 def label_range(subject: Subject) -> Verdicts:
     """A label is negative, or not below the net's `num_output`. `ignore_label` is respected."""
     classes = _classes(subject)
@@ -95,10 +106,10 @@ def _range_fix(subject: Subject, classes: _Classes) -> tuple[str, str]:
         return "the records were given no real labels", "Write the store again, with labels."
     stray = bool(valid) and max(invalid.values()) * 2 <= median(valid.values())
     numbered = every in ([-1, 1], list(range(1, len(every) + 1)))
-    if (numbered or not (stray or 0 in valid)) and len(every) <= (limit or len(every)):
-        if not ignoring:
-            cause = "the classes are not numbered from 0"
-            return cause, fixes.convert(subject, "relabelled", "--relabel", "compact")
+    fits = len(every) <= (limit or len(every)) and not ignoring
+    if fits and (numbered or not (stray or 0 in valid)):
+        cause = "the classes are not numbered from 0"
+        return cause, fixes.convert(subject, "relabelled", "--relabel", "compact")
     if every[-1] in invalid and every[-1] > 0 and not stray:
         return (
             "the net was made for fewer classes",
@@ -108,7 +119,7 @@ def _range_fix(subject: Subject, classes: _Classes) -> tuple[str, str]:
     return cause, fixes.drop(subject, "label-range")
 
 
-@rule("label-gaps", "warning")
+@rule("label-gaps", "warning", ON_READ)
 def label_gaps(subject: Subject) -> Verdicts:
     """The labels do not run from 0 without a gap.
 
@@ -148,7 +159,7 @@ def _absent_by_chance(counts: dict[int, int]) -> bool:
     return few or (present >= 5 and median(counts.values()) == 1)
 
 
-@rule("label-order", "warning")
+@rule("label-order", "warning", ON_READ)
 def label_order(subject: Subject) -> Verdicts:
     """Records of one class stand together, and Caffe does not shuffle.
 
@@ -181,7 +192,7 @@ def label_order(subject: Subject) -> Verdicts:
     )
 
 
-@rule("label-single", "warning")
+@rule("label-single", "warning", ON_READ)
 def label_single(subject: Subject) -> Verdicts:
     """Every record has the same label.
 
@@ -200,7 +211,7 @@ def label_single(subject: Subject) -> Verdicts:
         )
 
 
-@rule("label-imbalance", "note")
+@rule("label-imbalance", "note", ON_READ)
 def label_imbalance(subject: Subject) -> Verdicts:
     """The commonest class has at least 50 records, and ten times those of the rarest."""
     valid = _classes(subject).valid

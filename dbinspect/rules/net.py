@@ -27,11 +27,11 @@ def net_fork(study: Study) -> Verdicts:
         files.setdefault(line.file, {}).setdefault(what, []).append(line.number)
     for file, found in files.items():
         places = (
-            f"{what} ({'lines' if len(lines) > 1 else 'line'} {listed(lines, 20)})"
-            for what, lines in found.items()
+            f"{what[:80]} ({'lines' if len(lines) > 1 else 'line'} {listed(lines, 50)})"
+            for what, lines in islice(found.items(), 100)
         )
         yield Verdict(
-            f"stock Caffe lacks {listed(places, 20)}",
+            "\n".join(["stock Caffe lacks:", *places]),
             count=len({line for lines in found.values() for line in lines}),
             cause="it was written for a fork of Caffe, or a name is misspelt",
             caffe="aborts as it loads the file, unless it is that fork",
@@ -75,9 +75,20 @@ def net_shape(study: Study) -> Verdicts:
     misfits: dict[Layer, Step] = {}  # a layer of both phases is reported for the first
     for step in (step for flow in study.flows for step in flow.steps if step.misfit):
         misfits.setdefault(step.layer, step)
-    yield from map(_misfit, misfits.values())
+    told = {use.layer for it in study.subjects if _has_odd_masks(it) for use in it.uses}
+    yield from (_misfit(step) for layer, step in misfits.items() if layer not in told)
     for flow in study.flows[1:] if study.flows and study.flows[0].net.phase == "TRAIN" else ():
         yield from islice(_unshareable(study.flows[0], flow), 1)
+
+
+def _has_odd_masks(subject: Subject) -> bool:
+    """Whether `mask-values` or `pair-mismatch` already says why the loss does not fit."""
+    if not (subject.holds_masks and subject.shape):
+        return False
+    sizes = {other.shape[1:] for other in subject.partners if other.shape}
+    return (subject.shape[0] in (3, 4) and not subject.has_floats) or bool(
+        sizes - {subject.shape[1:]}
+    )
 
 
 def _overcropped(feed: Feed, subject: Subject) -> Verdicts:
@@ -103,8 +114,9 @@ def _misfit(step: Step) -> Verdict:
     layer, (reason, check) = step.layer, step.misfit.args
     shapes = zip(layer.bottoms, step.bottoms, strict=True)
     reaching = " and ".join(f"{name} {show_shape(dims)}" for name, dims in shapes if dims)
+    lead = f" gets {reaching}, but" if reaching else ":"
     return Verdict(
-        f"layer {layer.name} ({layer.type}){f' gets {reaching}, but' if reaching else ':'} {reason}",
+        f"layer {layer.name} ({layer.type}){lead} {reason}",
         cause="the net was made for records of another shape, or was changed in part",
         caffe=f"aborts as it builds the net: ... {check}" if check else "cannot run the net",
         fix="Change this layer or those before it, or convert the records to the net's shape.",

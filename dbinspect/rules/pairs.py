@@ -10,18 +10,8 @@ import numpy as np
 from dbinspect.rules import fixes
 from dbinspect.rules.base import TARGETS, Verdict, Verdicts, count_of, listed, rule
 from dbinspect.rules.subject import Subject
-from dbinspect.spans import Mask
+from dbinspect.spans import Ints, Mask
 from dbinspect.text import counted, show_key, show_shape
-
-
-def _holds_masks(targets: Subject) -> bool:
-    """Whether each record has a class for every pixel, or looks as if it was meant to."""
-    if not targets.shape or min(targets.shape[1:]) == 1:
-        return False
-    if uses := [use for use in targets.uses if use.top == 0]:
-        return any(use.as_classes for use in uses)
-    bytes_only = "float32" not in targets.survey.tally.storage
-    return targets.texture.few_valued or (targets.shape[0] == 1 and bytes_only)
 
 
 @rule("pair-mismatch", "error")
@@ -31,25 +21,39 @@ def pair_mismatch(subject: Subject) -> Verdicts:
     Keys are compared by their numbers and by their file names, where the stores share those.
     """
     for other in subject.partners:
-        if not (subject.db.damage or other.db.damage) and subject.count and other.count:
-            if verdict := _out_of_step(subject, other) or _other_sizes(subject, other):
-                yield verdict
+        intact = subject.count and other.count and not (subject.db.damage or other.db.damage)
+        if intact and (verdict := _out_of_step(subject, other) or _other_sizes(subject, other)):
+            yield verdict
 
 
-def _strangers(subject: Subject, other: Subject) -> Mask:
-    """The records whose partner by position is another one than by key, or is missing."""
-    both = min(subject.count, other.count)
-    rows = np.arange(subject.count) >= both
+def _strangers(subject: Subject, other: Subject, own_rows: Ints, other_rows: Ints) -> Mask:
+    """Which of these pairs the keys contradict. What the stores do not share proves nothing."""
+    wrong = np.zeros(len(own_rows), bool)
     for own, others in zip(subject.identities.columns, other.identities.columns, strict=True):
-        ours, theirs = own.values, others.values
-        differ = (ours[:both] != theirs[:both]) & (ours[:both] != 0) & (theirs[:both] != 0)
-        if differ.any() and 2 * count_of(np.isin(ours, theirs[theirs != 0])) >= both:
-            rows[:both] |= differ
-    return rows
+        ours, theirs = own.values[own_rows], others.values[other_rows]
+        differ = (ours != theirs) & (ours != 0) & (theirs != 0)
+        if differ.any() and 2 * count_of(np.isin(ours, theirs[theirs != 0])) >= len(ours):
+            wrong |= differ
+    return wrong
+
+
+def _realignment(subject: Subject, other: Subject) -> str:
+    """Where one store only lacks some of the other's numbers, the rest can be paired by those."""
+    ours, theirs = (it.identities.columns[0].values for it in (subject, other))
+    rising = all(numbers[0] > 0 and (np.diff(numbers) > 0).all() for numbers in (ours, theirs))
+    if rising and subject.count != other.count:
+        _, own_rows, other_rows = np.intersect1d(ours, theirs, return_indices=True)
+        # Numbers without a gap may have been given after the loss, and so pair nothing.
+        gapped = any(numbers[-1] - numbers[0] >= len(numbers) for numbers in (ours, theirs))
+        if gapped and len(own_rows) and not _strangers(subject, other, own_rows, other_rows).any():
+            return fixes.rearrange(subject, "aligned", "--skip-bad")
+    return "Convert both again, from lists in one order, and shuffle neither on its own."
 
 
 def _out_of_step(subject: Subject, other: Subject) -> Verdict | None:
-    rows = _strangers(subject, other)
+    both = np.arange(min(subject.count, other.count))
+    rows = np.ones(subject.count, bool)  # those past the other's end have no partner
+    rows[both] = _strangers(subject, other, both, both)
     if not rows.any() and subject.count == other.count:
         return None
     row = int(rows.argmax()) if rows.any() else subject.count
@@ -68,14 +72,13 @@ def _out_of_step(subject: Subject, other: Subject) -> Verdict | None:
         if same
         else "a line was skipped in one conversion and not in the other",
         caffe="pairs by position and never looks at keys, so it trains on the wrong targets",
-        fix="Convert both again, from lists in one order. To shuffle them together, use "
-        "`dbinspect convert --shuffle --paired`.",
+        fix=_realignment(subject, other),
     )
 
 
 def _other_sizes(subject: Subject, other: Subject) -> Verdict | None:
     scored = any(use.classes for use in other.uses)  # the net makes scores of the masks' size
-    if not _holds_masks(other) or (scored and len(subject.shapes) == len(other.shapes) == 1):
+    if not other.holds_masks or (scored and len(subject.shapes) == len(other.shapes) == 1):
         return None
     own, theirs = subject.ledger.sizes(), other.ledger.sizes()
     rows = (own != theirs).any(axis=1) & own.all(axis=1) & theirs.all(axis=1)
@@ -84,7 +87,7 @@ def _other_sizes(subject: Subject, other: Subject) -> Verdict | None:
     row = rows.argmax()
     return Verdict(
         f"{counted(count_of(rows), 'image has a mask', 'images have masks')} of another size in "
-        f"{other.path}; the first is {show_shape(own[row])}, and its mask {show_shape(theirs[row])}",
+        f"{other.path}; the first is {show_shape(own[row])}, its mask {show_shape(theirs[row])}",
         rows=rows,
         cause="only one of the two was resized, or its height and width were swapped",
         caffe="aborts, unless the net's scores have the mask's size",
@@ -103,7 +106,7 @@ def mask_values(targets: Subject) -> Verdicts:
     probe, uses = targets.mask_values, [it for it in targets.uses if it.top == 0 and it.as_classes]
     found = listed((f"{value:g}" for value in sorted(probe.values)), 12)
     coloured = {shape for shape in targets.shapes if shape[0] in (3, 4)}
-    if _holds_masks(targets) and coloured and "float32" not in targets.survey.tally.storage:
+    if targets.holds_masks and coloured and not targets.has_floats:
         rows = targets.ledger.shaped(coloured)
         yield Verdict(
             f"{counted(count_of(rows), 'mask is', 'masks are')} in colour; the values are {found}",
@@ -113,7 +116,7 @@ def mask_values(targets: Subject) -> Verdicts:
             fix="Write the masks again with one channel of class numbers: np.array(Image.open(f)).",
         )
         return
-    named = max(targets.names, default=-1) + 1 if _holds_masks(targets) else 0
+    named = max(targets.names, default=-1) + 1 if targets.holds_masks else 0
     classes = min((use.classes for use in uses if use.classes), default=named)
     rows = (probe.lowest.values < 0) | (probe.highest.values >= classes)
     if classes and rows.any():

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from dbinspect.formats.content import Shape
 from dbinspect.rules import fixes
-from dbinspect.rules.base import ON_READ, TARGETS, Verdict, Verdicts, count_of, listed, rule
+from dbinspect.rules.base import ON_READ, Verdict, Verdicts, count_of, listed, rule
 from dbinspect.rules.subject import Subject
 from dbinspect.text import counted, show_shape
 
@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 def upright_shape(subject: Subject, shape: Shape) -> Shape:
     """The shape that was meant, if a header has the channels last.
 
-    Tables and signals, such as 30x25x3 floats or 128x100x1, are not taken for images.
+    Tables and signals, such as 30x25x3 or 128x100x1 floats, are not taken for images.
     """
     first, second, last = shape
     if subject.encoded or subject.format not in ("datum", "ssd"):
         return shape
-    if "float32" in subject.survey.tally.storage:
+    if subject.has_floats:
         like_image = min(first, second) >= (16 if first == second else 48)
         like_image &= last == 3 or (last == 1 and first == second)
     else:
@@ -42,7 +42,7 @@ def shape_mixed(subject: Subject) -> Verdicts:
     shapes: Counter[Shape] = Counter()
     for shape, count in subject.shapes.items():
         shapes[upright_shape(subject, shape)] += count
-    follows_images = subject.role == TARGETS and any(len(it.shapes) > 1 for it in subject.partners)
+    follows_images = subject.holds_masks and subject.partners  # `pair-mismatch` holds it to those
     if subject.format != "datum" or len(shapes) < 2 or follows_images:
         return
     ((usual, _),) = shapes.most_common(1)
@@ -60,11 +60,18 @@ def shape_mixed(subject: Subject) -> Verdicts:
         cause="the images were not resized"
         if same_channels
         else "grey and colour files were mixed",
-        caffe="aborts at the first batch with two shapes: Check failed: "
-        + ("height or width" if same_channels else "channels")
-        + (" (unless it crops them all)" if same_channels and not subject.feeds else ""),
+        caffe=_on_mixed_shapes(subject, usual, set(shapes)),
         fix=_one_shape(subject, usual, set(shapes)),
     )
+
+
+def _on_mixed_shapes(subject: Subject, usual: Shape, shapes: set[Shape]) -> str:
+    axes = enumerate(("channels", "height", "width"))
+    axis = next(name for at, name in axes if any(shape[at] != usual[at] for shape in shapes))
+    if subject.feeds and all(feed.batch_size == 1 for feed in subject.feeds):
+        return "aborts at the first record of another shape"
+    unless = ", unless it crops them all" * (axis != "channels" and not subject.feeds)
+    return f"aborts at the first batch with two shapes{unless}: Check failed: ... {axis}"
 
 
 def _copes(subject: Subject, feed: Feed) -> bool:
@@ -83,7 +90,7 @@ def _one_shape(subject: Subject, usual: Shape, shapes: set[Shape]) -> str:
     """Resize and recolour what is an image; only other records must be dropped."""
     pictures = all(shape[0] in (1, 3, 4) and min(shape[1:]) > 1 for shape in shapes)
     recolour = len({shape[0] for shape in shapes}) > 1
-    resizable = pictures and "float32" not in subject.survey.tally.storage
+    resizable = pictures and not subject.has_floats
     if not resizable or subject.holds_targets or (recolour and usual[0] == 4):
         return fixes.drop(subject, "shape-mixed")
     options: list[str | int] = ["--gray" if usual[0] == 1 else "--color"] if recolour else []
@@ -147,7 +154,7 @@ def pixels_constant(subject: Subject) -> Verdicts:
     elif not count or not values or (subject.holds_targets and values[0] != values[1]):
         return
     elif count == sum(subject.shapes.values()):
-        zeros = values == (0, 0) and "float32" not in subject.survey.tally.storage
+        zeros = values == (0, 0) and not subject.has_floats
         cause = cast if zeros else "the writer stored a buffer that it had not filled"
         fix = rewrite if zeros else "Write the store again."
         yield Verdict(f"every image is blank ({count:,} in all)", fix, cause, caffe, rows)

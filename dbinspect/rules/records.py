@@ -7,7 +7,7 @@ from dbinspect.rules.base import ON_READ, Verdict, Verdicts, count_of, rule
 from dbinspect.rules.subject import Subject
 from dbinspect.text import counted
 
-_NO_CHANNELS = "aborts: Check failed: datum_channels > 0"
+_NO_CHANNELS = "aborts: Check failed: ... datum_channels"
 
 
 def _verdict(subject: Subject, flag: str, what: str, cause: str, caffe: str, fix: str) -> Verdict:

@@ -98,18 +98,18 @@ def _unopenable(feed: Feed, subject: Subject) -> Verdicts:
         given = (
             f"is {feed.backend.upper()}" if "backend" in feed.data else "is left out, so LEVELDB"
         )
+        found = "an LMDB" if backend == "lmdb" else "a LevelDB"
         yield Verdict(
-            f"backend {given}, but {subject.path} is {'an LMDB' if backend == 'lmdb' else 'a LevelDB'}",
+            f"backend {given}, but {subject.path} is {found}",
             caffe="aborts: Failed to open leveldb"
             if backend == "lmdb"
             else "aborts: mdb_status == 0",
             fix=f"Set backend: {backend.upper()} in data_param.",
             where=str(feed.data.line_of("backend")),
         )
-    elif not (subject.path if subject.stands_in else source.path).is_dir():
+    elif not (named := subject.path if subject.stands_in else source.path).is_dir():
         yield Verdict(
-            f"{subject.path if subject.stands_in else source.path} is a file, and Caffe opens a "
-            "store by its folder",
+            f"{named} is a file, and Caffe opens a store by its folder",
             caffe="aborts: Not a directory",
             fix="Name the folder that holds data.mdb; put a lone file in one, under that name.",
             where=str(source.line),

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dbinspect.errors import DamagedStoreError
 from dbinspect.rules import fixes
 from dbinspect.rules.base import ON_ALL, ON_READ, ON_STUDY, Verdict, Verdicts, listed, rule
 from dbinspect.rules.subject import Subject
@@ -42,16 +43,21 @@ def store_damaged(study: Study) -> Verdicts:
     """
     for subject in study.subjects:
         if subject.db.damage:
-            yield _damaged(subject.path, subject.db.damage, subject.db.store.backend)
+            yield _damaged(subject.path, subject.db.damage, subject)
     for path, error in study.unopened.items():
         yield _damaged(Path(path or ""), [Damage(error.cause.removeprefix("damaged: "))], None)
 
 
-def _damaged(path: Path, damage: Sequence[Damage], backend: str | None) -> Verdict:
+def _damaged(path: Path, damage: Sequence[Damage], subject: Subject | None) -> Verdict:
     from dbinspect.recovery.salvage import recoverable
 
-    saved = recoverable(path)
-    salvage = command("salvage", fixes.argument(path), fixes.fresh(path, "salvaged"))
+    subdb = subject.subdb if subject else None
+    try:
+        saved = recoverable(path, subdb)
+    except DamagedStoreError:
+        saved = 0
+    options = ["--subdb", subdb] if subdb else []
+    salvage = command("salvage", fixes.argument(path), fixes.fresh(path, "salvaged"), *options)
     outcomes = {
         "lmdb": "is killed, or reads wrong bytes, when it comes to the damage",
         "leveldb": "refuses to open it, or reads on without the lost records",
@@ -61,7 +67,7 @@ def _damaged(path: Path, damage: Sequence[Damage], backend: str | None) -> Verdi
         f"{listed(damage, 3)}; salvage gets {counted(saved, 'record')}",
         count=sum(it.entries or 0 for it in damage) or len(damage),
         cause="a copy or a conversion that did not finish, a full disk, or a failing one",
-        caffe=outcomes[backend],
+        caffe=outcomes[subject.db.store.backend if subject else None],
         fix=salvage if saved else "Copy or convert the data again.",
         where=str(path),
     )
@@ -112,7 +118,7 @@ def _used_bytes(subject: Subject) -> int | None:
     if subject.db.damage or not keys:
         return None
     if "page_size" in figures:
-        shared = "subdb" in figures or subject.db.store.subdbs
+        shared = subject.subdb or subject.db.store.subdbs
         kinds = ["pages_used"] if shared else ["branch_pages", "leaf_pages", "overflow_pages"]
         return sum(int(figures[kind]) for kind in kinds) * int(figures["page_size"])
     if not subject.whole or subject.db.store.entries != subject.count:

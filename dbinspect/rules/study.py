@@ -90,7 +90,7 @@ class Study:
             return
         for net in self.model.nets:
             self._add_net(net, feeds_of(net, self.model.root))
-        self.trace()
+        self.trace(scanned=False)
         for subject in self.subjects:
             if subject.feeds and subject.role == DATA:
                 subject.context = self._context(subject)
@@ -98,14 +98,11 @@ class Study:
             self._compare_splits()
 
     def _add_net(self, net: Net, feeds: list[Feed]) -> None:
-        uses = trace(net, dict.fromkeys(feeds)).uses
-        labelling = {use.feed for use in uses if use.top == 0 and use.as_target}
-        labelling -= {use.feed for use in uses if use.top == 0 and not use.as_target}
-        inputs = [feed for feed in feeds if feed not in labelling]
-        targets = [feed for feed in feeds if feed in labelling]
+        inputs = [feed for feed in feeds if feed.is_learned_from] or feeds
+        targets = [feed for feed in feeds if feed not in inputs]
         standing_in = self._stand_ins(inputs, targets)
         for feed in (*inputs, *targets):
-            role = TARGETS if feed in labelling else DATA
+            role = TARGETS if feed in targets else DATA
             subject = self.feeds[feed] = standing_in.get(feed) or self._follow(feed, role)
             if subject:
                 subject.feeds.append(feed)
@@ -133,9 +130,8 @@ class Study:
             known = error if isinstance(error, Error) else Error(None, "cannot be read")
             self.dead.append((feed.source, known))
             return None
-        return next((it for it in self.subjects if _same(it.path, path)), None) or self.add(
-            path, role
-        )
+        seen = next((it for it in self.subjects if _same(it.path, path)), None)
+        return seen or self.add(path, role)
 
     def _context(self, subject: Subject) -> list[str]:
         assert self.model
@@ -158,7 +154,8 @@ class Study:
                 mean = read_mean(Path(given))
                 subject.means += [mean._replace(feed=feed) for feed in subject.feeds] or [mean]
         for feed, fed in self.feeds.items():
-            means = list(self._means_of(feed)) if not (fed and fed.means and given) else []
+            replaced = given is not None and not (fed and fed.role == TARGETS)
+            means = [] if replaced else list(self._means_of(feed))
             if fed:
                 fed.means += means
 
@@ -173,10 +170,11 @@ class Study:
             except InputError as error:
                 self.dead.append((place, error))
 
-    def trace(self) -> None:
+    def trace(self, *, scanned: bool) -> None:
         """Follow shapes through each net: those of the records, once they have been scanned."""
+        shapes = {feed: self._shape(feed) if scanned else None for feed in self.feeds}
         self.flows = [
-            trace(net, {feed: self._shape(feed) for feed in self.feeds if feed.net is net})
+            trace(net, {feed: shape for feed, shape in shapes.items() if feed.net is net})
             for net in (self.model.nets if self.model else [])
         ]
         for subject in self.subjects:
@@ -185,7 +183,7 @@ class Study:
 
     def _shape(self, feed: Feed) -> Shape | None:
         subject = self.feeds[feed]
-        if not (subject and subject.count and subject.shape):
+        if not (subject and subject.shape):
             return None
         if feed.layer.stock and subject.format != "datum":
             return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +12,7 @@ import numpy as np
 from dbinspect.analysis.flags import BoxFlags, RecordFlags
 from dbinspect.analysis.key_numbers import KeyIdentities, KeySteps
 from dbinspect.analysis.ledger import Ledger
-from dbinspect.analysis.probe import Probe
+from dbinspect.analysis.probe import Probe, measure
 from dbinspect.analysis.summary import Summary, Survey
 from dbinspect.analysis.texture import MaskValues, Texture
 from dbinspect.analysis.twins import first_twins
@@ -46,22 +46,20 @@ class Subject:
         self.partners: list[Subject] = []  # the stores that are read in step with it
         self.references: list[Subject] = []  # the stores that it should share no record with
         self.context: list[str] = []  # the options with which `check` sees it the same way again
+
+    def prepare(self) -> None:
+        """Make blank probes, once its place in the study is known."""
+        db = self.db
         self.survey = Survey()
         self.ledger = Ledger()
         self.records = RecordFlags(db.format.name)
         self.texture = Texture()
         self.key_steps = KeySteps.like(db.sample[0][0] if db.sample else b"")
         self.identities = KeyIdentities()
-
-    @cached_property
-    def boxes(self) -> BoxFlags:
-        return BoxFlags(frozenset(self.names))
-
-    @cached_property
-    def mask_values(self) -> MaskValues:
+        self.boxes = BoxFlags(frozenset(self.names))
         uses = [use for use in self.uses if use.top == 0]
         ignored = {use.ignore_label for use in uses} if uses else {_VOID}
-        return MaskValues(frozenset(label for label in ignored if label is not None))
+        self.mask_values = MaskValues(frozenset(label for label in ignored if label is not None))
 
     def probes(self) -> Iterator[Probe]:
         yield from (*self.survey, self.ledger, self.records, self.texture, self.key_steps)
@@ -71,6 +69,12 @@ class Subject:
             yield self.identities
         if self.role == TARGETS:
             yield self.mask_values
+
+    def scan(self) -> None:
+        measure(self.db, *self.probes(), numbered=False)
+        if self.db.damage:  # then rows are not positions, and only counting tells those
+            self.prepare()
+            measure(self.db, *self.probes())
 
     # What follows is for after the scan.
 
@@ -107,7 +111,21 @@ class Subject:
     @property
     def encoded(self) -> bool:
         """Whether every record is an image file."""
-        return not any(kind[0].islower() and " " not in kind for kind in self.survey.tally.storage)
+        return not any(kind.startswith(("uint", "int", "float")) for kind in self._storage)
+
+    @property
+    def has_floats(self) -> bool:
+        return any(kind.startswith("float") for kind in self._storage)
+
+    @property
+    def _storage(self) -> Iterable[str]:
+        return self.survey.tally.storage
+
+    @property
+    def subdb(self) -> str | None:
+        """The name of its database within an LMDB, as `show_key` spells it."""
+        name = self.summary.store.get("subdb")
+        return None if name is None else str(name)
 
     @cached_property
     def value_range(self) -> tuple[float, float] | None:
@@ -118,10 +136,10 @@ class Subject:
     @cached_property
     def holds_targets(self) -> bool:
         """Whether its arrays are masks or label vectors, which may well repeat or be blank."""
-        if any(use.top == 0 for use in self.uses):
-            return all(use.as_target for use in self.uses if use.top == 0)
         if self.role == TARGETS:
             return True
+        if any(use.as_classes for use in self.uses):
+            return False
         tally = self.survey.tally
         classes = {label or 0 for label in tally.labels}
         if self.partners or len(classes) > 1 or tally.box_labels or not self.shape:
@@ -130,6 +148,15 @@ class Subject:
         if sorted(self.shape)[1] == 1:
             return max(self.shape) <= _MOST_TARGETS or self.texture.few_valued
         return self.shape[0] != 3 and self.texture.few_valued and self.format != "ocr"
+
+    @property
+    def holds_masks(self) -> bool:
+        """Whether it is paired, and has a class for every pixel or looks as if it was meant to."""
+        if self.role != TARGETS or not self.shape or min(self.shape[1:]) == 1:
+            return False
+        if uses := [use for use in self.uses if use.top == 0 and use.as_target]:
+            return any(use.as_classes for use in uses)
+        return self.texture.few_valued or (self.shape[0] == 1 and not self.has_floats)
 
     @cached_property
     def comparable(self) -> Mask:
@@ -144,7 +171,7 @@ class Subject:
         """Whether the images are what 0..1 floats become as uint8: 0, and a rare 1."""
         if self.value_range != (0, 1) or self.holds_targets or not self.shape:
             return False
-        if min(self.shape[1:]) == 1 or "float32" in self.survey.tally.storage:
+        if min(self.shape[1:]) == 1 or self.has_floats:
             return False
         return all((channel.mean or 0) < 0.02 for channel in self.summary.channels)
 
