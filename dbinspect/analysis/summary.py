@@ -75,6 +75,11 @@ class Summary:
     def __repr__(self) -> str:
         return f"<Summary of {self.path}: {self.backend}, {self.format}, {self.coverage}>"
 
+    def _repr_html_(self) -> str:
+        from dbinspect.web.notebook import summary_html  # only Jupyter calls this
+
+        return summary_html(self)
+
 
 def _spread_json(spread: Spread) -> dict[str, float] | None:
     if not spread.count:

@@ -109,3 +109,8 @@ class Record:
 
     def __repr__(self) -> str:
         return f"<Record {show_key(self.key)} label={self.label} shape={show_shape(self.shape)}>"
+
+    def _repr_html_(self) -> str:
+        from dbinspect.web.notebook import record_html  # only Jupyter calls this
+
+        return record_html(self)

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import pickle
+import re
 from concurrent.futures import ProcessPoolExecutor
 from operator import getitem
 
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 
 import dbinspect
-from tests.support import datum, encoded_datum, image_file, noise, read_store, write_store
+from tests.support import ROOT, datum, encoded_datum, image_file, noise, read_store, write_store
 
 IMAGES, LABELS = noise(300, 3, 4, 5), np.arange(300) % 7 * 40
 
@@ -22,8 +23,16 @@ def db(tmp_path, backend):
         yield opened
 
 
-def test_every_public_name_exists():
-    assert all(getattr(dbinspect, name) for name in dbinspect.__all__)
+def test_every_public_name_exists_and_is_known_to_type_checkers():
+    stub = (ROOT / "dbinspect/__init__.pyi").read_text()
+    typed = re.findall(r"^from (\S+) import (\w+)", stub, re.MULTILINE)
+    loaded = [(getattr(dbinspect, name).__module__, name) for name in dbinspect.__all__]
+    assert sorted(typed) == sorted(loaded)
+
+
+def test_records_and_summaries_display_in_jupyter(db):
+    assert "<img" in db[7]._repr_html_() and "00000007" in db[7]._repr_html_()
+    assert "3x4x5" in dbinspect.stat(db)._repr_html_().replace("×", "x")
 
 
 def test_records_by_position_and_by_key(db):

@@ -1,0 +1,41 @@
+# What `__init__.py` loads lazily, spelled out for type checkers and editors.
+from dbinspect.analysis.explain import Explanation as Explanation
+from dbinspect.analysis.explain import decode as decode
+from dbinspect.analysis.explain import explain as explain
+from dbinspect.analysis.findings import Finding as Finding
+from dbinspect.analysis.mean import Mean as Mean
+from dbinspect.analysis.mean import mean as mean
+from dbinspect.analysis.summary import Summary as Summary
+from dbinspect.analysis.summary import stat as stat
+from dbinspect.conversion.convert import Conversion as Conversion
+from dbinspect.conversion.convert import convert as convert
+from dbinspect.database import Database as Database
+from dbinspect.database import open as open
+from dbinspect.errors import DamagedStoreError as DamagedStoreError
+from dbinspect.errors import Error as Error
+from dbinspect.errors import InputError as InputError
+from dbinspect.errors import MissingExtraError as MissingExtraError
+from dbinspect.errors import NotAStoreError as NotAStoreError
+from dbinspect.errors import RecordError as RecordError
+from dbinspect.errors import StoreChangedError as StoreChangedError
+from dbinspect.errors import WriteError as WriteError
+from dbinspect.exporting.export import Export as Export
+from dbinspect.exporting.export import export as export
+from dbinspect.formats.batch import Batch as Batch
+from dbinspect.formats.record import Record as Record
+from dbinspect.names import read_names as read_names
+from dbinspect.recovery.salvage import Salvage as Salvage
+from dbinspect.recovery.salvage import salvage as salvage
+from dbinspect.render.gallery import Gallery as Gallery
+from dbinspect.render.gallery import show as show
+from dbinspect.render.mdb_dump import dump as dump
+from dbinspect.rules.check import Checkup as Checkup
+from dbinspect.rules.check import check as check
+from dbinspect.verification.verify import Verification as Verification
+from dbinspect.verification.verify import verify as verify
+from dbinspect.web.report import report as report
+from dbinspect.web.server import serve as serve
+from dbinspect.writer import Writer as Writer
+from dbinspect.writer import create as create
+
+__version__: str
