@@ -80,7 +80,9 @@ def decode(value: bytes, *, format: str | None = None) -> Explanation:
             return _explained(value, FORMATS[DatumFormat.name])
         if kind_of(value) == "binary":  # it was given as a message, so say where it is not one
             return Explanation(value, chosen.name, "protobuf", message_parts(value, None))
-    return _judged(_explained(value, chosen), Record(0, b"", value, chosen.parse(value)))
+    found, content = _explained(value, chosen), chosen.parse(value)
+    a_piece = not format and content.layout and content.layout.shape == (0, 0, 0)
+    return found if a_piece else _judged(found, Record(0, b"", value, content))
 
 
 def _starts_as_datum(value: bytes) -> bool:

@@ -21,6 +21,8 @@ from dbinspect.text import show_key, show_shape
 Shapes = dict[tuple[int, ...], bytes]  # each with the key of a record that has it
 Result = TypeVar("Result")
 
+_SMALLER_TASKS = 8  # than a scan's usual ones, since a number grows manifold on its way to text
+
 
 class Columns(NamedTuple):
     """One batch's sound records. Rows of differing lengths are padded with NaN."""
@@ -39,7 +41,8 @@ def tabulated(
 ) -> Iterator[Result]:
     """`shape` of each batch's columns. Records of two shapes cannot share a table."""
     shapes: Shapes = {}
-    for done, seen, result in db.scan(partial(_task, db.format, shape), "Exporting"):
+    task, size = partial(_task, db.format, shape), db.task_size // _SMALLER_TASKS + 1
+    for done, seen, result in db.scan(task, "Exporting", size=size, numbered=False):
         outcome.merge(done)
         shapes |= {it: key for it, key in seen.items() if it not in shapes}
         if len(shapes) > 1:

@@ -5,11 +5,11 @@ from pathlib import Path
 from dbinspect.database import Database
 from dbinspect.exporting.sink import Outcome, Request
 from dbinspect.render.sheet import SHEETFUL, contact_sheet, sheet_size
-from dbinspect.render.tiles import MOST_TILES, draw_tiles
+from dbinspect.render.tiles import MOST_TILES, count_up_to, draw_tiles
 
 
 def write(db: Database, draft: Path, request: Request) -> Outcome:
-    size = sheet_size(db.count(MOST_TILES if db.selection else SHEETFUL))
+    size = sheet_size(count_up_to(db, MOST_TILES if db.selection else SHEETFUL))
     order = request.channel_order
     tiles = draw_tiles(db, [size], enough=SHEETFUL, names=request.names, order=order)
     contact_sheet(tiles, size).save(draft)

@@ -118,6 +118,8 @@ def _check_destination(db: Database, out: StrPath, kind: str) -> None:
         raise InputError(out, "is inside the database", "Choose a place outside it.")
     if kind == "folder" and target.exists() and (target.is_file() or any(target.iterdir())):
         raise WriteError(out, "already exists", "Name a new or an empty folder.")
+    if target == Path.cwd():  # the finished folder would take its place, unseen by the shell
+        raise WriteError(out, "is the current folder", "Name a new folder, such as images/.")
     if kind != "folder" and target.is_dir():
         raise WriteError(out, "is a folder", "Choose another name.")
 

@@ -57,26 +57,24 @@ class ImageFiles(Maker):
     def _pictures(self, rows: Ints, arrays: Array, decoded: bool) -> Iterator[File]:
         channels, exact = arrays.shape[1], arrays.dtype == np.uint8
         if exact and channels in (1, 3):
-            trait, drawn = "grey" if channels == 1 else "colour", self._as_rgb(arrays)
+            trait, pngs = "grey" if channels == 1 else "colour", png_files(self._as_rgb(arrays))
         elif decoded and arrays.dtype.kind == "u":
-            trait, drawn = "alpha or 16-bit", self._as_rgb(arrays)
+            trait, pngs = "alpha or 16-bit", png_files(self._as_rgb(arrays))
         elif not exact and pictures.is_series(arrays.shape[1:]):
-            plots = [np.asarray(pictures.array_picture(array)) for array in arrays]
-            trait, drawn = "plot", np.stack(plots).transpose(0, 3, 1, 2)
+            trait, pngs = "plot", map(_plot, arrays)
         else:
-            planes = arrays if exact else np.stack([self._scaled(array) for array in arrays])
-            tiles = channels not in (1, 3)
-            drawn = np.stack([pictures.tiled(it)[None] for it in planes]) if tiles else planes
-            trait, drawn = "tiled" if tiles else f"scaled {channels}", self._as_rgb(drawn)
-        for row, data in zip(rows.tolist(), png_files(drawn), strict=True):
-            yield File(row, ".png", data, trait)
-        for row, array in zip(rows.tolist(), arrays, strict=True) if not exact else ():
-            file = io.BytesIO()
-            np.save(file, array)
-            yield File(row, ".npy", file.getvalue(), "numbers")
+            trait = {1: "scaled grey", 3: "scaled colour"}.get(channels, "tiled")
+            pngs = png_files(self._as_rgb(np.stack(list(map(self._viewable, arrays)))))
+        for row, array, png in zip(rows.tolist(), arrays, pngs, strict=True):
+            yield File(row, ".png", png, trait)
+            if not exact:
+                np.save(file := io.BytesIO(), array)
+                yield File(row, ".npy", file.getvalue(), "numbers")
 
-    def _scaled(self, array: Array) -> Array:
-        return pictures.scaled(array, self.span or pictures.finite_range(array))
+    def _viewable(self, array: Array) -> Array:
+        if array.dtype != np.uint8:
+            array = pictures.scaled(array, self.span or pictures.finite_range(array))
+        return array if len(array) in (1, 3) else pictures.tiled(array)[None]
 
     def _as_rgb(self, arrays: Array) -> Array:
         if arrays.shape[1] == 1 or self.order.order == "rgb":
@@ -84,7 +82,7 @@ class ImageFiles(Maker):
         return arrays[:, ::-1] if arrays.shape[1] == 3 else arrays[:, [2, 1, 0, 3]]
 
     def notes(self, traits: Counter[str]) -> Iterator[str]:
-        if traits["colour"] or traits["scaled 3"]:
+        if traits["colour"] or traits["scaled colour"]:
             yield f"Colour: {self.order}."
         for trait, sentence in _SENTENCES.items():
             if traits[trait]:
@@ -101,6 +99,10 @@ class ImageFiles(Maker):
         swap = ["--swap-channels"] * (self.order.order == "rgb")
         flags = {"grey": ["--gray"], "colour": swap, "original": ["--encoded"]}
         return flags.get(next(iter(traits))) if len(traits) == 1 else None
+
+
+def _plot(array: Array) -> bytes:
+    return next(png_files(np.asarray(pictures.array_picture(array)).transpose(2, 0, 1)[None]))
 
 
 def _pieces(batch: Batch, blocks: list[Block]) -> Iterator[tuple[Ints, Array]]:

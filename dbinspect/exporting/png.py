@@ -10,6 +10,7 @@ from dbinspect.spans import Array
 
 _COLOUR_TYPES = {1: 0, 3: 2, 4: 6}  # by the number of channels
 _FILTER_UP = 2
+_SMALL = 4000  # bytes
 
 
 def png_files(arrays: Array) -> Iterator[bytes]:
@@ -24,10 +25,10 @@ def png_files(arrays: Array) -> Iterator[bytes]:
     np.subtract(rows[:, 1:], rows[:, :-1], out=filtered[:, 1:, 1:])
     header = struct.pack(">IIBB3x", width, height, 8 * arrays.itemsize, _COLOUR_TYPES[channels])
     start, end = b"\x89PNG\r\n\x1a\n" + _chunk(b"IHDR" + header), _chunk(b"IEND")
-    # The deflater clears its tables for each file, so they are no larger than the image needs.
-    bits = min(max(filtered[0].size.bit_length(), 9), 15)
+    # Deflating a small image takes longer than writing it, and saves no block of the disk.
+    level = int(filtered[0].size > _SMALL)
     for image in filtered:
-        deflater = zlib.compressobj(1, zlib.DEFLATED, bits, bits - 7, zlib.Z_RLE)
+        deflater = zlib.compressobj(level, strategy=zlib.Z_RLE)
         yield start + _chunk(b"IDAT" + deflater.compress(image.data) + deflater.flush()) + end
 
 

@@ -78,7 +78,9 @@ def _rows(columns: Columns) -> _Rows:
         **{name: list(map(_text_cell, cells)) for name, cells in texts.items() if any(cells)},
     }
     plain = columns.labels.dtype.kind == "i" and np.can_cast(columns.data.dtype, np.float32)
-    return _Rows(columns.data.shape[1:], numbers, extras, plain and np.isfinite(columns.data).all())
+    return _Rows(
+        columns.data.shape[1:], numbers, extras, plain and bool(np.isfinite(columns.data).all())
+    )
 
 
 def _cells(numbers: Array, blank: str | None = None) -> list[list[str]]:

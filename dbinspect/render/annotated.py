@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from dbinspect.analysis.explain import Explanation
 from dbinspect.analysis.fields import WIRE_TYPES
+from dbinspect.analysis.lookup import UNCOUNTED
 from dbinspect.analysis.parts import FAULT, ODD, Part, quoted
 from dbinspect.formats.schema import GROUP_END, GROUP_START, VARINT
 from dbinspect.render import bits
@@ -78,7 +79,8 @@ class Annotator:
         paint = self.terminal.paint
         words = [counted(explanation.size, "byte"), explanation.title]
         if explanation.key is not None:
-            words[:0] = paint(f"record {index}", "bold"), f"key {paint(key, 'bold')}"
+            record = "record" if index == str(UNCOUNTED) else f"record {index}"
+            words[:0] = paint(record, "bold"), f"key {paint(key, 'bold')}"
         return "   ".join(words) + "\n"
 
     def footing(self, explanation: Explanation) -> str:

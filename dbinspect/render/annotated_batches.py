@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dbinspect.analysis.explain import explain_record
+from dbinspect.analysis.lookup import looked_up
 from dbinspect.analysis.offences import Offence
 from dbinspect.database import Database
 from dbinspect.formats.base import Format
@@ -31,6 +32,8 @@ class Page(NamedTuple):
 
 def pages(db: Database, annotator: Annotator | None) -> Iterator[Page]:
     """Every record explained, in order: by `annotator`, or without one as JSON Lines."""
+    if annotator and (batch := looked_up(db)):  # JSON always has the position
+        return iter([_page(db.format, annotator, batch)])
     size = db.task_size // _PAGES_A_TASK["text" if annotator else "json"] + 1
     return db.scan(partial(_page, db.format, annotator), "Explaining", size=size)
 

@@ -19,7 +19,7 @@ from dbinspect.names import NamesLike, as_names
 from dbinspect.render.sheet import contact_sheet, sheet_size
 from dbinspect.render.terminal import Terminal, cells, shorten
 from dbinspect.render.thumbnails import PIPED_WIDTH, picture_lines, side_by_side
-from dbinspect.render.tiles import MOST_TILES, Tile, Tiles, class_title, draw_tiles
+from dbinspect.render.tiles import MOST_TILES, Tile, Tiles, class_title, count_up_to, draw_tiles
 from dbinspect.text import printable, show_key
 
 LARGEST_SIZE = 512
@@ -152,7 +152,7 @@ def show(
         text_size = (size, size) if size else _text_size(db, terminal, copies)
 
         def gallery(enough: int) -> Gallery:
-            large = sheet_size(db.count(MOST_TILES if db.selection else enough))
+            large = sheet_size(count_up_to(db, MOST_TILES if db.selection else enough))
             tiles = draw_tiles(
                 db, [text_size, large], enough=enough, names=names, order=channel_order
             )
@@ -167,7 +167,7 @@ def _text_size(db: Database, terminal: Terminal, copies: int) -> tuple[int, int]
     """A single record gets the screen, and the tiles of a class share one row if they can."""
     room = terminal.width or PIPED_WIDTH
     width, height = _WORD if db.format.name == OcrFormat.name else _THUMBNAIL
-    if db.count(2) == 1:
+    if count_up_to(db, 2) == 1:
         width, height = (
             (room, max(2 * (terminal.height - 7), height)) if terminal.height else _ALONE
         )

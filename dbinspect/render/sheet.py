@@ -15,6 +15,7 @@ from dbinspect.text import show_key
 
 SHEETFUL = 100
 
+_SIDES = ((2, 512), (24, 256), (400, 128))  # up to so many records, so many pixels
 _PAPER, _INK, _PALE, _RED, _CARD = "#ffffff", "#1c1e24", "#6a6f7c", "#c62828", "#f0f1f4"
 _MARGIN, _GAP, _LINE, _CAPTIONS, _TITLE_LINE, _HEADING = 20, 12, 15, 34, 22, 34
 _LEAST_CELL, _LEAST_WIDTH = 96, 640
@@ -24,7 +25,7 @@ _LETTER = 7  # pixels that a letter of text takes, with some to spare
 
 def sheet_size(records: int) -> tuple[int, int]:
     """What each picture is fitted in: the fewer there are, the larger."""
-    side = 512 if records <= 2 else 256 if records <= 24 else 128
+    side = next((side for most, side in _SIDES if records <= most), _LEAST_CELL)
     return side, side
 
 

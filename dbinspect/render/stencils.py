@@ -16,6 +16,7 @@ import numpy as np
 
 from dbinspect.analysis.explain import Explanation, explain_record
 from dbinspect.analysis.fields import message_parts
+from dbinspect.analysis.lookup import UNCOUNTED
 from dbinspect.analysis.parts import Part, show_number
 from dbinspect.analysis.payloads import range_note
 from dbinspect.formats.batch import Batch, Block
@@ -41,7 +42,7 @@ Columns = list[Iterable[Any]]
 
 def stencilled(batch: Batch, annotator: Annotator | None) -> Iterator[tuple[Ints, list[str]]]:
     """Those rows of a batch of Datums that have others like them, and the text of each."""
-    for block in batch.blocks:
+    for block in batch.blocks if batch.indices[0] != UNCOUNTED else ():
         raw = block.layout.dtype == "uint8"
         if block.layout.encoded or (annotator and annotator.with_bits and not raw):
             continue

@@ -15,6 +15,7 @@ from PIL.Image import Image
 from dbinspect.analysis.colour import channel_order
 from dbinspect.analysis.coverage import Coverage
 from dbinspect.analysis.keys import FolderNames
+from dbinspect.analysis.lookup import UNCOUNTED, looked_up
 from dbinspect.analysis.offences import Offence
 from dbinspect.analysis.parts import quoted
 from dbinspect.database import Database
@@ -86,13 +87,13 @@ class Tiles:
 
     def __iter__(self) -> Iterator[Tile]:
         """Each tile once, in store order."""
-        by_position = {tile.position: tile for row in self.rows.values() for tile in row}
-        return (by_position[at] for at in sorted(by_position))
+        tiles = {(tile.position, tile.key): tile for row in self.rows.values() for tile in row}
+        return (tiles[at] for at in sorted(tiles))
 
     def to_json(self) -> dict[str, Any]:
         records = [
             {
-                "index": tile.position,
+                "index": None if tile.position == UNCOUNTED else tile.position,
                 "key": key_text(tile.key),
                 "label": tile.label,
                 "shape": tile.shape,
@@ -114,11 +115,13 @@ def draw_tiles(
     task = partial(_batch_tiles, sizes, ("bgr", "rgb") if both else (guess.order,), names)
     most = MOST_TILES if db.selection else enough
     tiles, folders, unreadable = list[Tile](), FolderNames(), Offence()
-    for drawn, seen, faulty in db.select(limit=most).scan(task, "Drawing", size=_BATCH):
+    found = looked_up(db)
+    batches = [task(found)] if found else db.select(limit=most).scan(task, "Drawing", size=_BATCH)
+    for drawn, seen, faulty in batches:
         tiles += drawn
         folders.merge(seen)
         unreadable.merge(faulty)
-    coverage, cut = Coverage.of(db, len(tiles)), db.count(most + 1) > most
+    coverage, cut = Coverage.of(db, len(tiles)), count_up_to(db, most + 1) > len(tiles) >= most
     if cut:
         coverage = coverage._replace(selection=str(replace(db.selection, limit=most)))
     notes = [_first_only(db, most) if cut else f"Showing {coverage}."]
@@ -128,6 +131,11 @@ def draw_tiles(
     if not names and (names := folders.result()):
         notes.append("Class names are from the folders in the keys (--names overrides).")
     return Tiles(db.path, _rows(db, tiles), names, coverage, notes, unreadable)
+
+
+def count_up_to(db: Database, most: int) -> int:
+    found = looked_up(db)
+    return len(found) if found else db.count(most)
 
 
 def _first_only(db: Database, most: int) -> str:

@@ -193,6 +193,16 @@ def test_a_selection_keeps_positions_and_names_classes(cli, tmp_path):
     assert "1  dog" in out
 
 
+def test_a_key_in_a_large_store_is_found_without_counting(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("dbinspect.analysis.lookup._LEAVES_WORTH_COUNTING", 0)
+    db = write_store(tmp_path / "db", [DIGIT] * 50)
+    assert cli("dump", db, "--json", "--key", "00000047").json["index"] == 47
+    monkeypatch.setattr("dbinspect.stores.lmdb_store.LmdbStore.rank", pytest.fail)
+    assert cli("dump", db, "--decode", "--key", "00000047").out.startswith("record   key 00000047")
+    assert "00000047\nlabel 7" in cli("show", db, "--key", "00000047").out
+    assert "no record with the key" in cli("show", db, "--key", "absent").err
+
+
 def raw_text(fields, indent=""):
     """Fields as `protoc --decode_raw` prints them, but for the contents of strings."""
     for it in fields:

@@ -1,13 +1,10 @@
 """No bytes at all can crash the explainer, or leave a byte unexplained."""
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.dump.invariants import assert_agrees_with_protobuf, assert_explained
 from tests.support import field
-
-FINDS = []
 
 _scalars = st.integers(-(2**63), 2**64 - 1) | st.floats(width=32) | st.binary(max_size=12)
 
@@ -26,12 +23,6 @@ MESSAGES = _messages(_scalars | _messages(_scalars))
 def test_messages_whole_cut_or_with_junk_after_them(message, cut, junk):
     assert_explained(message[:cut] + junk)
     assert_agrees_with_protobuf(message[:cut] + junk)
-
-
-@pytest.mark.parametrize("hex", FINDS)
-def test_what_the_fuzzer_found(hex):
-    assert_explained(bytes.fromhex(hex))
-    assert_agrees_with_protobuf(bytes.fromhex(hex))
 
 
 def test_nesting_far_past_the_limit():

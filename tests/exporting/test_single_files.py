@@ -12,7 +12,7 @@ from tests.support import Datum, datum, field, image_file, noise, read_store, ss
 @pytest.fixture(autouse=True)
 def small_batches(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("dbinspect.database.Database.task_size", 2)
+    monkeypatch.setattr("dbinspect.database.Database.task_size", 8)  # two records a task
 
 
 def rows(path):

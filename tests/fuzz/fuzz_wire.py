@@ -2,7 +2,7 @@
 
     python -m tests.fuzz.fuzz_wire -max_total_time=300 [CORPUS_FOLDER]
 
-A find goes into `FINDS` in tests/dump/test_any_bytes.py.
+Keep each find as a test in tests/dump/test_any_bytes.py.
 """
 
 import sys
