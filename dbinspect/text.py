@@ -1,6 +1,7 @@
 """Bytes and numbers as text that is safe to print, and text files as people save them."""
 
 import codecs
+import io
 import os
 import re
 import shlex
@@ -82,8 +83,8 @@ def read_text(path: StrPath) -> str:
     if path.stat().st_size > limits.TEXT_BYTES:
         limit = show_size(limits.TEXT_BYTES)
         raise InputError(path, f"larger than the limit of {limit} for a text file", "Split it.")
-    with path.open("rb") as file:
-        wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    if wide:
-        return path.read_text("utf-16", "replace")
-    return path.read_text("utf-8-sig", "surrogateescape")
+    with path.open("rb") as file:  # once: a pipe cannot be read again
+        wide = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        coding = ("utf-16", "replace") if wide else ("utf-8-sig", "surrogateescape")
+        with io.TextIOWrapper(file, *coding) as text:
+            return text.read()
