@@ -56,6 +56,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--keep-keys", action="store_true", help="do not renumber")
     add(
         "--paired",
+        action="append",
         metavar="LABELS",
         help="copy this store to DB_labels, with the same order and drops",
     )

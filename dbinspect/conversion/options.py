@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -17,6 +17,7 @@ from dbinspect.database import DatabaseLike
 from dbinspect.errors import InputError
 from dbinspect.selection import Selection
 from dbinspect.sources.base import SourceOptions, whole_number
+from dbinspect.stores import BACKENDS
 from dbinspect.text import StrPath, key_bytes, parse_key, read_text
 
 COMPACT = "compact"
@@ -56,7 +57,7 @@ class Options(SourceOptions):
     dedupe: bool = False
     renumber: bool = False
     keep_keys: bool = False
-    paired: DatabaseLike | None = None
+    paired: DatabaseLike | Sequence[DatabaseLike] | None = None
     dry_run: bool = False
 
     def __post_init__(self) -> None:
@@ -72,6 +73,7 @@ class Options(SourceOptions):
         except (TypeError, ValueError, SyntaxError):
             numeric = False
         _require(numeric, f"--dtype {self.dtype} is no type of number, as float64 or int16 is")
+        _require(self.backend in BACKENDS, f"--backend is {' or '.join(BACKENDS)}")
         known = not self.encode_type or self.encode_type.lower().lstrip(".") in ENCODINGS
         _require(known, f"--encode-type is one of {', '.join(ENCODINGS)}")
         _require(self.split is None or 0 < self.split < 1, "--split is a share, such as 0.1")
@@ -84,6 +86,10 @@ class Options(SourceOptions):
         return ENCODINGS[self.encode_type.lower().lstrip(".")] if self.encode_type else None
 
     @property
+    def partners(self) -> Sequence[DatabaseLike]:
+        return several(() if self.paired is None else self.paired)
+
+    @property
     def size(self) -> Size | None:
         height, width = self.resize_height, self.resize_width
         return (height, width) if height and width else None
@@ -93,6 +99,10 @@ class Options(SourceOptions):
         keys = map(_key, [self.key] if isinstance(self.key, str | bytes) else self.key)
         sizes = (self.per_label, self.sample, self.seed, self.limit)
         return Selection.of(self.index, keys, self.label, *sizes)
+
+
+def several(given: DatabaseLike | Sequence[DatabaseLike]) -> Sequence[DatabaseLike]:
+    return given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
 
 
 def _require(condition: bool, otherwise: str) -> None:

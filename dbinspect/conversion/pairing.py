@@ -1,4 +1,4 @@
-"""A store of labels or masks that must stay in step with the records."""
+"""Stores of labels or masks, which must stay in step with the records."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
 from dbinspect.conversion.keys import INDEX
 from dbinspect.conversion.options import Options
@@ -13,13 +14,13 @@ from dbinspect.errors import InputError
 from dbinspect.sources import open_sources
 from dbinspect.sources.base import Reading
 from dbinspect.sources.merged import Merged
-from dbinspect.spans import Ints
+from dbinspect.spans import Array, Ints
 from dbinspect.text import counted
 
 
-def labels_store(store: Path) -> Path:
-    """Where the store that is paired with `store` goes."""
-    return store.with_name(f"{store.name}_labels")
+def labels_store(store: Path, number: int = 0) -> Path:
+    """Where a store that is paired with `store` goes: `_labels`, then `_labels2` and so on."""
+    return store.with_name(f"{store.name}_labels{number + 1 if number else ''}")
 
 
 class Pairing(NamedTuple):
@@ -31,35 +32,36 @@ class Pairing(NamedTuple):
         return self.matched[1][np.searchsorted(self.matched[0], of)] if self.matched else of
 
 
-def pair(records: Merged, options: Options, reading: Reading) -> Pairing | None:
-    """By position, as Caffe pairs them; with `skip_bad`, by index where the counts differ."""
-    if options.paired is None:
-        return records.targets and Pairing(records.targets)
-    if records.targets:
-        raise InputError(records.path, "has labels for a second store already", "Drop --paired.")
-    partners = Merged(open_sources([options.paired], reading))
-    if partners.count() == records.count() and not records.rejects:
-        return Pairing(partners)
-    if not options.skip_bad:
-        cause = f"has {counted(partners.count(), 'record')}, but {records.path} {records.count():,}"
-        fix = "Add --skip-bad to keep only the keys that both have."
+def pairings(records: Merged, options: Options, reading: Reading) -> list[Pairing]:
+    stores = [Merged(open_sources([path], reading)) for path in options.partners]
+    paired = [_pairing(records, partners, by_key=options.skip_bad) for partners in stores]
+    return [Pairing(records.targets), *paired] if records.targets else paired
+
+
+def _pairing(records: Merged, partners: Merged, *, by_key: bool) -> Pairing:
+    """By position, as Caffe pairs them, unless their keys show that to be wrong."""
+    partners.sources[0].insist()
+    ours, theirs = _indices(records), _indices(partners)
+    if len(ours) == len(theirs):
+        agreeing = int((ours == theirs).sum())
+        if agreeing == len(ours) or 2 * agreeing < len(ours):  # the latter are numbered apart
+            return Pairing(partners)
+        cause = f"is out of step with {records.path} from position {(ours != theirs).argmax():,}"
+    else:
+        cause = f"has {counted(len(theirs), 'record')}, but {records.path} has {len(ours):,}"
+    if not by_key:
+        raise InputError(partners.path, cause, "Add --skip-bad to keep the keys that both have.")
+    shared, own, other = np.intersect1d(ours, theirs, return_indices=True)
+    own, other = np.sort(own), other[np.argsort(own)]
+    unique = all(len(np.unique(indices)) == len(indices) for indices in (ours, theirs))
+    if not (len(shared) and unique and (np.diff(other) > 0).all()):
+        fix = "Their keys do not line up either. Convert both again from their sources."
         raise InputError(partners.path, cause, fix)
-    own, others = _indices(records), _indices(partners)
-    pairs = np.array(
-        [(at, others[index]) for index, at in own.items() if index in others], np.int64
-    )
-    if not len(pairs) or (np.diff(pairs[:, 1]) < 0).any():
-        cause = f"has keys that do not line up with those of {records.path}"
-        raise InputError(partners.path, cause, "Convert both again from their sources.")
-    return Pairing(partners, (pairs[:, 0], pairs[:, 1]))
+    return Pairing(partners, (own, other))
 
 
-def _indices(records: Merged) -> dict[int | bytes, int]:
-    """The position of each index prefix, or of each key that has none."""
-    found: dict[int | bytes, int] = {}
-    for position, key in enumerate(key for keys in records.key_columns() for key in keys.tolist()):
-        index = INDEX.match(key)
-        if found.setdefault(int(index[0]) if index else key, position) != position:
-            cause = "repeats an index, so that its records cannot be paired by key"
-            raise InputError(records.where(position), cause)
-    return found
+def _indices(records: Merged) -> Array:
+    """A hash of each key's index, or of the whole key where it has none."""
+    keys = (key for column in records.key_columns() for key in column.tolist())
+    indices = (found[0].lstrip(b"0") if (found := INDEX.match(key)) else key for key in keys)
+    return np.fromiter(map(xxh3_64_intdigest, indices), np.uint64)

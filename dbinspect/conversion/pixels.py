@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,10 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "WEBP": {"lossless": True, "exact": True},
 }
 _ONE = 2048  # the fixed-point weights of OpenCV's bilinear resize add up to this
+# Of blue, green and red, out of 1 << 15.
+_LIBPNG_GREY = np.array([3737, 19234, 9797], np.int32)
+_OPENCV_GREY = np.array([3736, 19234, 9798], np.int32)
+_SRGB_GAMMA = 0.45455
 _ORIENTATION = 0x0112
 
 
@@ -82,12 +87,27 @@ def _resized_bytes(pixels: Array, size: Size, depth: int) -> Array:
 
 def grey(arrays: Array, *, rounded: bool = False) -> Array:
     """…×3×H×W BGR planes as one. libpng cuts the sum short, and OpenCV's own code rounds it."""
-    blue, green, red = (arrays[..., plane : plane + 1, :, :] for plane in range(3))
     if arrays.dtype != np.uint8:
-        return (0.114 * blue + 0.587 * green + 0.299 * red).astype(np.float32)
-    weights = np.array((3736, 19234, 9798, 16384) if rounded else (3737, 19234, 9797, 0), np.int32)
-    total: Array = blue * weights[0] + green * weights[1] + red * weights[2] + weights[3]
-    return (total >> 15).astype(np.uint8)
+        return _mixed(arrays, (0.114, 0.587, 0.299)).astype(np.float32)
+    weights, half = (_OPENCV_GREY, 1 << 14) if rounded else (_LIBPNG_GREY, 0)
+    return ((_mixed(arrays, weights) + half) >> 15).astype(np.uint8)
+
+
+def _mixed(arrays: Array, weights: Iterable[Any]) -> Array:
+    blue, green, red = (arrays[..., n : n + 1, :, :] * weight for n, weight in enumerate(weights))
+    total: Array = blue + green + red
+    return total
+
+
+def _png_grey(planes: Array, info: Mapping[Any, Any]) -> Array:
+    """libpng mixes in linear light where a file states its gamma, as many programs make it do."""
+    gamma = _SRGB_GAMMA if "srgb" in info else info.get("gamma") or 1
+    if abs(gamma - 1) <= 0.05:
+        return grey(planes)
+    levels = np.arange(256) / 255
+    linear, encoded = ((255 * levels**power + 0.5).astype(np.uint8) for power in (1 / gamma, gamma))
+    mixed = encoded[(_mixed(linear[planes], _LIBPNG_GREY) + (1 << 14)) >> 15]
+    return np.where((planes == planes[0]).all(axis=0), planes[0], mixed)
 
 
 def with_channels(arrays: Array, channels: int | None) -> Array:
@@ -124,7 +144,7 @@ def fitted(arrays: Array, length: int, silence: int) -> Array:
 def read(file: bytes, channels: int, size: Size | None, *, upright: bool) -> Array:
     """An image file as `cv::imread` gives it: 1 or 3 uint8 planes, with no alpha."""
     with images.opened(file) as image:
-        kind = image.format
+        kind, info = image.format, image.info
         if channels == 1 and image.mode == "RGB":
             image.draft("L", None)  # a JPEG's own luminance
         image = _eight_bit(_turned(image) if upright and kind in ("JPEG", "MPO") else image)
@@ -132,7 +152,7 @@ def read(file: bytes, channels: int, size: Size | None, *, upright: bool) -> Arr
             return _resized_colour(image, size or (0, 0))
         planes = np.asarray(image).reshape(image.height, image.width, -1).transpose(2, 0, 1)[::-1]
     if len(planes) > channels:
-        planes = grey(planes, rounded=kind != "PNG")
+        planes = _png_grey(planes, info) if kind == "PNG" else grey(planes, rounded=True)
     planes = resized(planes, size) if size else planes
     return planes if len(planes) == channels else planes.repeat(3, axis=0)
 

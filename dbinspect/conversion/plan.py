@@ -62,7 +62,16 @@ class Plan:
         self.repairs = replace(self.repairs, labels=label_map(records, self._positions, options))
         self.shares = list(self._shares(in_test))
         self.reordered = self.shuffled or options.renumber or len(records.sources) > 1
-        self.whole = not (self.reordered or options.split or self._drops_some())
+        # What `--check-size` drops shows only as it is written, too late to decide on the keys.
+        unforeseen = options.check_size and self._must_foresee_drops
+        cut = options.split or among is not None or unforeseen
+        self.whole = not (self.reordered or cut or self._drops_some())
+
+    @property
+    def _must_foresee_drops(self) -> bool:
+        """Bad lines of a list leave gaps in the keys, as in Caffe. Databases close them."""
+        stored = any(isinstance(source, StoredSource) for source in self.records.sources)
+        return self.options.skip_bad and (stored or bool(self.options.partners))
 
     def _listed(self) -> Ints:
         return self.records.listed(self._positions)
@@ -81,9 +90,7 @@ class Plan:
     def _survey(self) -> Mask | None:
         """Drop what only a look at the pixels can find. Returns which go to the test set."""
         options = self.options
-        # Whether a database's keys are renumbered must be known before the first is written.
-        stored = any(isinstance(source, StoredSource) for source in self.records.sources)
-        if not (options.dedupe or options.split or (options.skip_bad and stored)):
+        if not (options.dedupe or options.split or self._must_foresee_drops):
             return None
         found, self.failures = survey(
             self.records, self._positions, self.repairs, strict=options.skip_bad

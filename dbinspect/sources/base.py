@@ -69,6 +69,7 @@ class Reject(NamedTuple):
 
     where: str  # a file and line, or a store and key
     cause: str
+    line: int = 0  # to list them in a file's order
 
     def __str__(self) -> str:
         return f"{self.where}: {self.cause}"
@@ -127,6 +128,13 @@ class Source(ABC):
     @abstractmethod
     def where(self, position: int) -> str:
         """Where a person finds the input at a position."""
+
+    def line(self, position: int) -> int:
+        """The line of a text file that gives the input at a position; 0 if there is none."""
+        return 0
+
+    def insist(self) -> None:  # noqa: B027
+        """Raise at once, and from here on, if the records cannot all be reached."""
 
 
 class LabelledSource(Source):

@@ -1,10 +1,12 @@
 """The binary batch files of CIFAR-10 and CIFAR-100."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from dbinspect.database import Database, DatabaseLike
 from dbinspect.errors import InputError
 from dbinspect.names import read_names
 from dbinspect.sources import arrays
@@ -44,8 +46,11 @@ class _CifarSource(arrays.ArraySource):
     key_digits = 5
 
 
-def sets_in(folder: Path) -> dict[str, list[Path]]:
-    """The train and test files of a CIFAR folder, by Caffe's names for the sets; or nothing."""
+def sets_in(sources: Sequence[DatabaseLike]) -> list[tuple[str, Sequence[DatabaseLike]]]:
+    """If the source is a CIFAR folder: Caffe's name for the train and test set, and their files."""
+    if len(sources) > 1 or isinstance(sources[0], Database):
+        return []
+    folder = Path(sources[0])
     for edition in _EDITIONS:
         *train, test = files = [folder / name for name in (*edition.train, edition.test)]
         if absent := [file.name for file in files if not file.is_file()]:
@@ -53,13 +58,8 @@ def sets_in(folder: Path) -> dict[str, list[Path]]:
                 continue
             fix = f"Unpack all of it, or give the files: dbinspect convert {folder}/*.bin DB"
             raise InputError(folder, f"is a CIFAR folder without {', '.join(absent)}", fix)
-        return {f"{edition.name}_train": train, f"{edition.name}_test": [test]}
-    return {}
-
-
-def count(files: list[Path]) -> int:
-    """About how many records some batch files hold."""
-    return sum(file.stat().st_size for file in files) // (_PIXELS + 1)
+        return [(f"{edition.name}_train", train), (f"{edition.name}_test", [test])]
+    return []
 
 
 def claim(paths: list[Path], reading: Reading) -> Source | None:

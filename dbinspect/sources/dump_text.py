@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from dbinspect import database, progress
+from dbinspect import progress
 from dbinspect.errors import InputError
 from dbinspect.sources.base import TASK_BYTES, TASK_RECORDS, Reading, Source, head_of
-from dbinspect.sources.stored import StoredSource
+from dbinspect.sources.stored import open_stored
 from dbinspect.stores.base import Entry
 from dbinspect.text import key_text
 
@@ -37,9 +37,8 @@ def claim(paths: list[Path], reading: Reading) -> Source | None:
     paths.pop(0)
     scratch = reading.scratch() / "loaded"
     _load(read_entries(path, stream, reading.options.subdb), scratch, path)
-    db = database.open(scratch, format=reading.options.record_format, jobs=reading.options.jobs)
-    source = StoredSource(reading.enter_context(db), path)
-    source.kind = "dump"
+    source = open_stored(scratch, reading)
+    source.kind, source.path = "dump", path
     return source
 
 

@@ -74,11 +74,15 @@ class FileSource(LabelledSource):
         self.silence = 128 * (self.kind == "sounds")
         self._largest = max((_size(root + name) for name in some), default=0)
 
-    def check_root(self, other_way: str = "") -> None:
+    def insist(self) -> None:
         """Name a wrong root folder once, not once for each of a million lines."""
         if len(self.files) > _SAMPLED and not any(_size(self.root + it) for it in self.files):
             cause = f"none of its files is there, such as {self.root}{self.files[0]}"
-            raise InputError(self.path, cause, f"Give their folder, as ROOT LIST{other_way}.")
+            fix = "Give their folder before the list. `verify --labels-only` does without them."
+            raise InputError(self.path, cause, fix)
+
+    def line(self, position: int) -> int:
+        return 0 if self._lines is None else int(self._lines[position])
 
     def record_bytes(self) -> int:
         return max(self._largest * _GROWTH, TASK_BYTES // _TASK_FILES)

@@ -92,7 +92,7 @@ def read_list(path: Path, roots: list[str], reading: Reading) -> FileSource:
     for number, line in enumerate(islice(split_lines(text), headings, None)):
         label = _label(line, by_name) if labelled else 0
         if isinstance(label, str):
-            rejects.append(Reject(f"{path}: line {line.number}: {line.name}", label))
+            rejects.append(Reject(f"{path}: line {line.number}: {line.name}", label, line.number))
             continue
         files.append(line.name)
         labels.append(label)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
@@ -11,7 +12,7 @@ import numpy as np
 
 from dbinspect.errors import InputError
 from dbinspect.formats.batch import Batch
-from dbinspect.sources.base import Result, Scanned, Source
+from dbinspect.sources.base import Failures, Reject, Result, Scanned, Source
 from dbinspect.spans import Ints, Spans
 from dbinspect.stores.base import EVERYTHING, Positions
 
@@ -29,6 +30,7 @@ class Merged:
                 cause = f"holds {source.format.name} records, but {first.path} {first.format.name}"
                 raise InputError(source.path, cause, "Merge only records of one format.")
         self.rejects = [reject for source in sources for reject in source.rejects]
+        self.notes = [note for source in sources for note in source.notes]
 
     @cached_property
     def starts(self) -> list[int]:
@@ -46,12 +48,20 @@ class Merged:
         return positions
 
     def locate(self, position: int) -> tuple[Source, int]:
-        number = int(np.searchsorted(self.starts, position, "right")) - 1
+        number = bisect_right(self.starts, position) - 1
         return self.sources[number], position - self.starts[number]
 
     def where(self, position: int) -> str:
         source, within = self.locate(position)
         return source.where(within)
+
+    def explained(self, failures: Failures) -> list[Reject]:
+        """Every input that gives no record, in the order in which a person meets them."""
+        found = {source: list(source.rejects) for source in self.sources}
+        for position, cause in sorted(failures.items()):
+            source, at = self.locate(position)
+            found[source].append(Reject(source.where(at), cause, source.line(at)))
+        return [it for own in found.values() for it in sorted(own, key=lambda it: it.line)]
 
     def _shares(self, positions: Positions) -> Iterator[tuple[Source, int, Positions]]:
         stops = [*self.starts[1:], sys.maxsize]

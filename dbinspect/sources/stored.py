@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -14,10 +15,12 @@ from dbinspect import database
 from dbinspect.analysis.colour import channel_order
 from dbinspect.database import Database
 from dbinspect.formats.batch import Batch
+from dbinspect.formats.record import Record
 from dbinspect.names import read_names
 from dbinspect.sources.base import TASK_RECORDS, Reading, Result, Scanned, Source
+from dbinspect.sources.merged import Merged
 from dbinspect.spans import Ints, Spans
-from dbinspect.stores.base import Chunk, Entry, Positions
+from dbinspect.stores.base import EVERYTHING, Chunk, Entry, Positions
 from dbinspect.stores.detect import find_store
 from dbinspect.text import show_key
 
@@ -27,8 +30,8 @@ NAMES_FILE = "names.txt"  # in a store's folder
 class StoredSource(Source):
     kind = "database"
 
-    def __init__(self, db: Database, shown: Path | None = None) -> None:
-        super().__init__(shown or db.path)
+    def __init__(self, db: Database) -> None:
+        super().__init__(db.path)
         self.db = db
         self.format = db.format
         self.rgb = channel_order(db).order == "rgb"
@@ -51,16 +54,13 @@ class StoredSource(Source):
         size = min(most, self.db.task_size)
         batches = self.db.take(positions).scan(partial(_run, task), doing, size=size, fork=fork)
         for at, result in batches:
-            yield Scanned(self._own(at), result, {})
+            yield Scanned(self.own(at), result, {})
         self.db.store.check_unchanged()  # results may have pointed into its pages until now
 
-    def _own(self, positions: Ints) -> Ints:
+    def own(self, positions: Ints) -> Ints:
         """Positions in the whole database as positions in its selection."""
         own = self.db.positions
         return positions - own.start if isinstance(own, range) else np.searchsorted(own, positions)
-
-    def chunks(self) -> Iterator[Chunk]:
-        return (Chunk(self._own(it.positions), it.keys, it.values) for it in self.db.chunks())
 
     def memberships(self, positions: Positions) -> Iterator[tuple[Ints, Ints]]:
         return self.db.memberships(positions)
@@ -71,6 +71,15 @@ class StoredSource(Source):
     def where(self, position: int) -> str:
         return f"{self.path}: record {show_key(self.db[position].key)}"
 
+    def insist(self) -> None:
+        self.db = self.db.take(EVERYTHING)  # a view, so that the caller's own stays as it is
+        self.db.partial = False
+        self._refuse_damage()
+
+    def _refuse_damage(self) -> None:
+        if self.db.damage and not self.db.partial:
+            raise self.db.damage[0].error(self.path)
+
     def other_entries(self) -> Iterator[list[Entry]]:
         """The entries that are not records, such as counts and transcripts, some at a time."""
         store = self.db.store
@@ -80,19 +89,38 @@ class StoredSource(Source):
                 if stop is not None and entries[0][0] >= stop:
                     break
                 yield entries
-        if store.damage and not self.db.partial:
-            raise store.damage[0].error(self.path)
+        self._refuse_damage()
 
 
 def _run(task: Callable[[Batch], Result], batch: Batch) -> tuple[Ints, Result]:
     return batch.indices, task(batch)
 
 
-def open_stored(path: Path, reading: Reading) -> StoredSource:
-    options = reading.options
-    db = database.open(path, format=options.record_format, subdb=options.subdb, jobs=options.jobs)
-    return StoredSource(reading.enter_context(db))
+class Stores(Merged):
+    """Databases end to end, whose records can also be had one by one."""
+
+    sources: Sequence[StoredSource]
+
+    def __init__(self, dbs: Iterable[Database]) -> None:
+        super().__init__([StoredSource(db) for db in dbs])
+
+    def record(self, position: int) -> Record:
+        number = bisect_right(self.starts, position) - 1
+        return self.sources[number].db[position - self.starts[number]]
+
+    def chunks(self) -> Iterator[Chunk]:
+        for source, start in zip(self.sources, self.starts, strict=True):
+            for chunk in source.db.chunks():
+                yield Chunk(source.own(chunk.positions) + start, chunk.keys, chunk.values)
 
 
 def claim(paths: list[Path], reading: Reading) -> Source | None:
-    return open_stored(paths.pop(0), reading) if find_store(paths[0]) else None
+    return (
+        open_stored(paths.pop(0), reading, reading.options.subdb) if find_store(paths[0]) else None
+    )
+
+
+def open_stored(path: Path, reading: Reading, subdb: str | bytes | None = None) -> StoredSource:
+    options = reading.options
+    db = database.open(path, format=options.record_format, subdb=subdb, jobs=options.jobs)
+    return StoredSource(reading.enter_context(db))

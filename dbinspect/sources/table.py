@@ -168,7 +168,7 @@ class TableSource(LabelledSource):
         for (number, _), cell in zip(self._rows, cells, strict=True):
             if cell not in usable:
                 cause = f"the label {cell} is not like the others" if cell else "has no label"
-                self.rejects.append(Reject(f"{self.path}: line {number}", cause))
+                self.rejects.append(Reject(f"{self.path}: line {number}", cause, number))
         self._rows = [row for row, cell in zip(self._rows, cells, strict=True) if cell in usable]
         labels = np.array([usable[cell] for cell in cells if cell in usable])
         if targets:
@@ -186,8 +186,11 @@ class TableSource(LabelledSource):
     def record_bytes(self) -> int:
         return 32 * len(self._columns.names)
 
+    def line(self, position: int) -> int:
+        return self._rows[position][0]
+
     def where(self, position: int) -> str:
-        return f"{self.path}: line {self._rows[position][0]}"
+        return f"{self.path}: line {self.line(position)}"
 
     def loads(self, windows: Iterator[Positions]) -> Iterator[Load]:
         for at in map(as_array, windows):

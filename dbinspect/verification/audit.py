@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from dbinspect.analysis.content_hash import Hashes, pixel_hashes
+from dbinspect.analysis.content_hash import Hashes
 from dbinspect.conversion.copying import Copy
+from dbinspect.conversion.plan import Plan
 from dbinspect.conversion.repairs import Repairs
 from dbinspect.conversion.survey import survey
 from dbinspect.formats.batch import Batch
@@ -19,89 +21,77 @@ from dbinspect.formats.record import Record
 from dbinspect.scan import Workers
 from dbinspect.sources.base import Failures, LabelledSource, Source
 from dbinspect.sources.files import FileSource
-from dbinspect.sources.merged import Merged, Work
-from dbinspect.sources.stored import StoredSource
+from dbinspect.sources.merged import Work
+from dbinspect.sources.stored import StoredSource, Stores
 from dbinspect.spans import Array, Ints
-from dbinspect.stores.base import Chunk, Positions
+from dbinspect.text import show_shape
 from dbinspect.verification import fingerprints, lockstep
-from dbinspect.verification.comparing import Verdict, adapted, compare
-from dbinspect.verification.fingerprints import Side
+from dbinspect.verification.comparing import Verdict, adapted, compare, unreadable_input
 from dbinspect.verification.matching import Matching
 
 _SAMPLED = 32
 _PAIRS_AT_ONCE = 256
 _ENOUGH_TO_EXPLAIN = 1000
 
-Pair = tuple[int, Repairs, str, Record, Record]
+Pair = tuple[int, Repairs, str, Record, Record]  # a record's position, and what `compare` takes
 
 
 class Audit:
-    """Compares on creation. Positions are those of `inputs` and of `records`."""
+    """Does its work on creation. Of two sets of positions, `ours` are of inputs."""
 
     def __init__(
-        self,
-        inputs: Merged,
-        wanted: Positions,
-        repairs: Repairs,
-        records: Merged,
-        targets: Merged | None,
-        *,
-        labels_only: bool,
-        workers: Workers,
+        self, plan: Plan, records: Stores, targets: Stores | None, *, labels_only: bool
     ) -> None:
-        self.inputs, self.records, self.repairs = inputs, records, repairs
-        self._workers, self._labels_only = workers, labels_only
-        self._files = all(isinstance(source, FileSource) for source in inputs.sources)
-        self._whole = all(isinstance(source, StoredSource) for source in inputs.sources)
-        self.changes: Counter[str] = Counter()  # that were worked out from the database
+        """`plan` says what the sources should have become; `targets` hold any vector labels."""
+        self.inputs, self.repairs, self.records = plan.records, plan.repairs, records
+        self._plan, self._targets, self._labels_only = plan, targets, labels_only
+        self._files = all(isinstance(source, FileSource) for source in self.inputs.sources)
+        self.changes: set[str] = set()  # that were worked out from the database
         self.tolerated = 0
         self.verdicts: dict[int, Verdict] = {}  # by record, where it differs from its input
-        self.unreadable: Failures = {}  # inputs
+        self._unreadable: Failures = {}
 
-        ours, theirs = self._after_identical(wanted, skip=targets is not None)
-        self.matching = self._matched(ours, theirs, targets)
-        self.given, self.found = self.matching.pairs()
+        self.identical, ours, theirs = self._after_identical()
+        self.matching = self._matched(ours, theirs)
+        self.given, self.found = self.matching.pairs()  # the prints of each pair
         missing, extra = self.matching.unpaired()
         self.missing: Ints = self.matching.inputs["position"][missing]
         self.extra: Ints = self.matching.records["position"][extra]
         if not labels_only:
             self._compare()
 
-    def _after_identical(self, wanted: Positions, *, skip: bool) -> tuple[Ints, Ints]:
-        """The inputs and records that are left after those that are the same byte for byte."""
+    def _after_identical(self) -> tuple[int, Ints, Ints]:
+        """How many are the same byte for byte, and the inputs and records that are left."""
+        wanted = self._plan.shares[0].positions
         done = np.zeros(self.inputs.count(), bool), np.zeros(self.records.count(), bool)
-        companions = self.records.format.name == "ocr"  # whose values are not all of a sample
-        if not (skip or self._files or companions):
-            chunks = Copy(self.inputs, self.repairs).chunks(wanted, "Verifying")
-            for ours, theirs in lockstep.identical(chunks, self._record_chunks()):
-                done[0][ours] = done[1][theirs] = True
-            chunks.close()
-        self.identical = int(done[1].sum())
+        labels_elsewhere = self._targets or self.records.format.name == "ocr"
+        if not (self._files or labels_elsewhere):
+            with closing(Copy(self.inputs, self.repairs).chunks(wanted, "Verifying")) as chunks:
+                for ours, theirs in lockstep.identical(chunks, self.records.chunks()):
+                    done[0][ours] = done[1][theirs] = True
         listed = self.inputs.listed(wanted)
-        return listed[~done[0][listed]], np.flatnonzero(~done[1])
+        return int(done[1].sum()), listed[~done[0][listed]], np.flatnonzero(~done[1])
 
-    def _record_chunks(self) -> Iterator[Chunk]:
-        for source, start in zip(self.records.sources, self.records.starts, strict=True):
-            assert isinstance(source, StoredSource)
-            yield from (replace(it, positions=it.positions + start) for it in source.chunks())
-
-    def _matched(self, ours: Ints, theirs: Ints, targets: Merged | None) -> Matching:
-        read = partial(fingerprints.read, whole=self._whole)
+    def _matched(self, ours: Ints, theirs: Ints) -> Matching:
+        whole = all(isinstance(source, StoredSource) for source in self.inputs.sources)
+        read = partial(fingerprints.read, whole=whole)
         if self._files:  # names spare decoding everything twice
             self._held = read(self.records, theirs, Repairs(), pixels=False)
             given = fingerprints.unread(self.inputs, ours, self.repairs)
             matching = Matching(given.prints, self._held.prints, 0)
-            column = next(filter(matching.shared, ("name", "base")), None)
-            if column or self._labels_only:
-                matching.by_name(column) if column else matching.on("position")
+            if matching.by_name():
+                return matching
+            if self._labels_only:
+                matching.on("position")
+                self.changes.add("paired by position, since the keys hold no file names")
                 return matching
         self._held = read(self.records, theirs, Repairs(), pixels=True)
         repairs = self._worked_out(ours)
         given = read(self.inputs, ours, repairs, pixels=True)
-        self.unreadable = given.failures
-        if targets and self.inputs.targets:
-            _add_targets(given, self.inputs.targets)
-            _add_targets(self._held, targets)
+        self._unreadable = given.failures
+        if self._targets and self.inputs.targets:
+            fingerprints.take_labels_from(self.inputs.targets, given.prints)
+            fingerprints.take_labels_from(self._targets, self._held.prints)
         matching = Matching(given.prints, self._held.prints, self.identical)
         if not self._held.shapes and matching.shared("key"):  # opaque values go by their keys
             matching.on("key")
@@ -116,7 +106,7 @@ class Audit:
 
     @property
     def _usual_shape(self) -> Shape | None:
-        """The shape that inputs may have been brought to: that of most records."""
+        """A shape whose height and width most records have."""
         shapes, sizes = self._held.shapes, Counter[tuple[int, ...]]()
         for shape, count in shapes.items():
             sizes[shape[1:]] += count
@@ -126,24 +116,21 @@ class Audit:
     def _worked_out(self, ours: Ints) -> Repairs:
         """The repairs under which the inputs would hash as the records do."""
         repairs, usual, storage = self.repairs, self._usual_shape, self._held.storage
-        if not (len(ours) and storage) or self.inputs.format.name in ("bytes", "blob"):
+        kind = self.inputs.sources[0].kind
+        if not storage or self.inputs.format.name in ("bytes", "blob"):
             return repairs
-        encoded = "raw" not in storage and self._files
-        first = replace(repairs, encoded=True) if encoded else repairs
-        shapes = fingerprints.read(
-            self.inputs, ours[:_SAMPLED], first, pixels=False, whole=False
-        ).shapes
-        if usual and set(shapes) - {usual}:
-            pads = self.inputs.sources[0].kind in ("sounds", "texts")
-            changed = adapted(replace(repairs, imported=self._files), usual, pads=pads)
-            resized = any(shape[1:] != usual[1:] for shape in shapes)
-            repairs = changed if resized else replace(changed, size=repairs.size)
-            self.changes[f"brought to {'x'.join(map(str, usual))}"] += (
-                repairs != self.repairs and not self._files
-            )
-        if set(storage) == {"JPEG"}:
-            return replace(repairs, encoded=True, encoding="JPEG")
-        return replace(repairs, encoded=True) if encoded else repairs
+        if kind == "images" and "raw" not in storage:
+            repairs = replace(repairs, encoded=True)
+        some = fingerprints.read(self.inputs, ours[:_SAMPLED], repairs, pixels=False, whole=False)
+        if usual and set(some.shapes) - {usual}:
+            changed = adapted(repairs, usual, kind)
+            if all(shape[1:] == usual[1:] for shape in some.shapes):
+                changed = replace(changed, size=repairs.size)
+            if changed != repairs:
+                self.changes.add(f"brought to {show_shape(usual)}")
+            repairs = changed
+        jpegs = set(storage) == {"JPEG"} and not self.identical
+        return replace(repairs, encoded=True, encoding="JPEG") if jpegs else repairs
 
     def _compare(self) -> None:
         """Look closely at each pair whose hashes are not known to be equal."""
@@ -151,63 +138,52 @@ class Audit:
         unsure = ~hashed | (self.given["content"] != self.found["content"])
         ours, theirs = self.given["position"][unsure], self.found["position"][unsure]
         task, compared = partial(_verdicts, self._usual_shape), 0
-        for verdicts in self._workers.map(task, self._pairs(ours, theirs), fork=False):
+        workers = Workers(self._plan.options.jobs)
+        for verdicts in workers.map(task, self._pairs(ours, theirs), fork=False):
             compared += len(verdicts)
             for position, verdict in verdicts:
                 self.changes.update(verdict.changes)
                 self.tolerated += verdict.tolerated
                 if verdict.rule:
                     self.verdicts[position] = verdict
-            hopeless = len(self.verdicts) >= compared >= _ENOUGH_TO_EXPLAIN
-            if hopeless and hashed.all() and not self._lossy:  # then the hashes have settled it
+            if len(self.verdicts) >= compared >= _ENOUGH_TO_EXPLAIN and hashed.all():
+                # No tolerance is at work, so the hashes have settled the rest.
                 unexplained = Verdict(next(iter(self.verdicts.values())).rule)
                 self.verdicts = dict.fromkeys(theirs.tolist(), unexplained) | self.verdicts
                 return
 
-    @property
-    def _lossy(self) -> bool:
-        stored = (it.db for it in self.inputs.sources if isinstance(it, StoredSource))
-        encoded = any(len(db) and db[0].encoded for db in stored)
-        return self._files or encoded or "JPEG" in self._held.storage
-
     def _pairs(self, ours: Ints, theirs: Ints) -> Iterator[list[Pair]]:
         def work(source: Source) -> Work[list[Record]]:
-            retyping = Repairs(dtype=self.repairs.dtype).for_source(source)
-            return partial(_records, replace(retyping, encoded=None)), _PAIRS_AT_ONCE, False
+            retyping = Repairs(dtype=self.repairs.dtype, format=source.format.name)
+            return partial(_records, retyping), _PAIRS_AT_ONCE, False
 
         for at, given, failures in self.inputs.scan(work, ours, "Comparing"):
             for position, cause in failures.items():
-                verdict = Verdict("pixels", f"its input cannot be read: {cause}")
-                self.verdicts[int(theirs[np.searchsorted(ours, position)])] = verdict
+                self.verdicts[int(theirs[np.searchsorted(ours, position)])] = unreadable_input(
+                    cause
+                )
             if len(at):
                 source, _ = self.inputs.locate(int(at[0]))
-                repairs, partners = (
-                    self.repairs.for_source(source),
-                    theirs[np.searchsorted(ours, at)],
-                )
+                repairs = self.repairs.for_source(source)
                 yield [
-                    (partner, repairs, source.kind, record, self.record(partner))
-                    for partner, record in zip(partners.tolist(), given, strict=True)
+                    (partner, repairs, source.kind, record, self.records.record(partner))
+                    for partner, record in zip(
+                        theirs[np.searchsorted(ours, at)].tolist(), given, strict=True
+                    )
                 ]
-
-    def record(self, position: int) -> Record:
-        source, within = self.records.locate(position)
-        assert isinstance(source, StoredSource)
-        return source.db[within]
 
     def unreadable_among(self, positions: Ints) -> Failures:
         """Which of these inputs could not have been converted, and why."""
         if self._files and not self._labels_only:
             return survey(self.inputs, positions, self.repairs, strict=True)[1]
-        return {at: self.unreadable[at] for at in set(positions.tolist()) & self.unreadable.keys()}
+        return {at: self._unreadable[at] for at in positions.tolist() if at in self._unreadable}
 
     @property
     def labelled(self) -> bool:
         """Whether the inputs say anything about labels."""
-        sources = self.inputs.sources
-        return not all(
-            isinstance(it, LabelledSource) and it.labels is None and not it.targets
-            for it in sources
+        return bool(self._targets) or not all(
+            isinstance(source, LabelledSource) and source.labels is None
+            for source in self.inputs.sources
         )
 
 
@@ -216,12 +192,4 @@ def _records(repairs: Repairs, batch: Batch) -> list[Record]:
 
 
 def _verdicts(usual: Shape | None, pairs: list[Pair]) -> list[tuple[int, Verdict]]:
-    return [(position, compare(repairs, usual, *rest)) for position, repairs, *rest in pairs]
-
-
-def _add_targets(side: Side, targets: Merged) -> None:
-    """Make the labels in a second store the labels of these prints."""
-    positions = side.prints["position"]
-    present = positions < targets.count()
-    hashes = fingerprints.per_record(targets, positions[present], Repairs(), pixel_hashes)
-    side.prints["label"][present] = hashes >> 1 | 1 << 62
+    return [(pair[0], compare(usual, *pair[1:])) for pair in pairs]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -22,33 +24,48 @@ TOLERANCE = (
     f"8x8 block, and a colour by {COLOUR_BLOCK} over any 16x16 block"
 )
 
-SWAPPED, INTERLEAVED, TRANSPOSED = "swapped", "interleaved", "transposed"
+
+class Mistake(NamedTuple):
+    """A known way of going wrong."""
+
+    cause: str
+    flags: tuple[str, ...]  # with which `convert` undoes it
+
+
+_SWAPPED = Mistake("Red and blue channels are swapped (RGB for BGR)", ("--swap-channels",))
+_INTERLEAVED = Mistake("The layout is interleaved (HWC), not planes (CHW)", ("--layout", "hwc"))
+_BOTH = Mistake(
+    f"{_INTERLEAVED.cause}, and the channels are swapped", _INTERLEAVED.flags + _SWAPPED.flags
+)
+_TRANSPOSED = Mistake("The layout is transposed, with rows for columns", ())
 
 
 class Verdict(NamedTuple):
     rule: str = ""  # pixels or value; empty where the two agree
     detail: str = ""
-    cause: str = ""  # a known way of going wrong
+    mistake: Mistake | None = None
     changes: tuple[str, ...] = ()  # what was taken to have been done on purpose
     tolerated: bool = False
 
 
-def adapted(repairs: Repairs, shape: Shape | None, *, pads: bool) -> Repairs:
-    """The repairs that would give a record this shape, where the user named none."""
-    if shape is None:
-        return repairs
+def unreadable_input(cause: object) -> Verdict:
+    return Verdict("pixels", f"its input cannot be read: {cause}")
+
+
+def adapted(repairs: Repairs, shape: Shape, kind: str) -> Repairs:
+    """The repairs that would bring a kind of input to a shape, where the user named none."""
     channels, height, width = shape
-    if pads:
+    if kind in ("sounds", "texts"):
         return replace(repairs, length=repairs.length or width) if height == 1 else repairs
-    if channels not in (1, 3) or (height == 1 and not repairs.imported):
+    if channels not in (1, 3) or (height == 1 and kind != "images"):
         return repairs
     return replace(repairs, channels=repairs.channels or channels, size=repairs.size or shape[1:])
 
 
 def compare(
-    repairs: Repairs, usual: Shape | None, kind: str, given: Record, record: Record
+    usual: Shape | None, repairs: Repairs, kind: str, given: Record, record: Record
 ) -> Verdict:
-    """`usual` is the shape of most records, which inputs may have been brought to."""
+    """`usual` is the shape of most records, to which inputs may have been brought."""
     if given.encoded is not None and given.encoded == record.encoded and not repairs.swap_channels:
         return Verdict()
     if record.problem:
@@ -58,30 +75,68 @@ def compare(
         sizes = f"{counted(len(record.value), 'byte')} against the source's {len(given.value):,}"
         return Verdict() if given.value == record.value else Verdict("value", f"it has {sizes}")
     found = record.array
-    if found.shape[1:] == (usual or (0,))[1:]:
-        repairs = adapted(repairs, (len(found), *found.shape[1:]), pads=kind in ("sounds", "texts"))
+    if usual and found.shape[1:] == usual[1:]:
+        repairs = adapted(repairs, (len(found), *usual[1:]), kind)
     elif repairs.imported and len(found) == 1:
         repairs = replace(repairs, channels=repairs.channels or 1)
     try:
-        expected, native = _expected(repairs, given)
+        return _compare_arrays(repairs, kind, given, record)
     except (ValueError, images.ImageError) as error:
-        return Verdict("pixels", f"its input cannot be read: {error}")
-    if expected.size == found.size and (
-        kind == "csv" or expected.size in set(expected.shape) & set(found.shape)
+        return unreadable_input(error)
+
+
+def _compare_arrays(repairs: Repairs, kind: str, given: Record, record: Record) -> Verdict:
+    found, expected = record.array, _expected(repairs, given)
+    along_one_axis = expected.size in set(expected.shape) & set(found.shape)
+    if expected.size == found.size and (kind == "csv" or along_one_axis):
+        expected = expected.reshape(found.shape)
+    native = given.shape or (1, 1, 1)
+    grain = int(_is_jpeg(record))
+    if _is_jpeg(given):  # enlarging an image enlarges what its decoders differ in
+        grain = max(ceil(found.shape[axis] / native[axis]) for axis in (1, 2))
+    verdict = _judged(expected, found, grain)
+    if (
+        verdict.rule
+        and not verdict.mistake
+        and _is_jpeg(record)
+        and _as_jpeg_loses(expected, found, grain)
     ):
-        expected = expected.reshape(found.shape)  # 1-D data lies along any one axis
-    lossy = any(images.image_type(it.encoded or b"") == "JPEG" for it in (given, record))
-    return _judged(expected, found, lossy)._replace(changes=_changes(repairs, native, found))
+        verdict = Verdict(tolerated=True)
+    if not verdict.rule:
+        return verdict._replace(changes=_changes(repairs, native, found))
+    if repairs.imported and len(found) == 1 and _weighs_red_as_blue(repairs, given, found):
+        return Verdict(changes=("made grey with red weighed as blue, as OpenCV 4.2 does",))
+    return verdict
 
 
-def _expected(repairs: Repairs, given: Record) -> tuple[Array, Shape]:
+def _is_jpeg(record: Record) -> bool:
+    return images.image_type(record.encoded or b"") == "JPEG"
+
+
+def _as_jpeg_loses(expected: Array, found: Array, grain: int) -> bool:
+    """Harsh colours lose more than the tolerance, but much the same in any encoder."""
+    if expected.shape != found.shape or expected.dtype != np.uint8:
+        return False
+    return _agree(images.decode(pixels.encode(expected, "JPEG")), found, grain)
+
+
+def _expected(repairs: Repairs, given: Record) -> Array:
     if given.encoded is not None:
-        return repairs.decoded(given.encoded), images.read_shape(given.encoded)
+        return repairs.decoded(given.encoded)
     if given.problem:
         raise ValueError(given.problem.message)
     if len(given.array) not in (1, 3, 4):
         repairs = replace(repairs, channels=None)
-    return repairs.redrawn(given.array[None])[0], given.shape or (0, 0, 0)
+    array: Array = repairs.redrawn(given.array[None])[0]
+    return array
+
+
+def _weighs_red_as_blue(repairs: Repairs, given: Record, found: Array) -> bool:
+    file = given.encoded or b""
+    if images.image_type(file) not in ("BMP", "PPM", "TIFF"):
+        return False
+    grey = pixels.grey(pixels.read(file, 3, None, upright=False)[::-1], rounded=True)
+    return np.array_equal(pixels.resized(grey, repairs.size) if repairs.size else grey, found)
 
 
 def _changes(repairs: Repairs, native: Shape, found: Array) -> tuple[str, ...]:
@@ -94,68 +149,57 @@ def _changes(repairs: Repairs, native: Shape, found: Array) -> tuple[str, ...]:
     return tuple(change for change, made in changes.items() if made)
 
 
-def _judged(expected: Array, found: Array, lossy: bool) -> Verdict:
-    if _agree(expected, found, lossy=False):
+def _judged(expected: Array, found: Array, grain: int) -> Verdict:
+    if _agree(expected, found, 0):
         return Verdict()
-    mistakes = {
-        SWAPPED: expected[::-1],
-        INTERLEAVED: expected.transpose(1, 2, 0),
-        TRANSPOSED: expected.transpose(0, 2, 1),
-    }
-    if _agree(expected, found, lossy=lossy):
-        # Swapping the channels of a dull picture stays within the tolerance, but still shows.
-        swapped = len(found) == 3 and _distance(expected, found) > 1 + 2 * _distance(
-            expected[::-1], found
-        )
-        if not swapped:
-            return Verdict(tolerated=True)
-    for cause, mistaken in mistakes.items():
-        if found.size == expected.size and _explains(cause, mistaken, expected.shape, found, lossy):
-            return Verdict("pixels", _difference(expected, found), cause)
-    return Verdict("pixels", _difference(expected, found))
+    if grain and _agree(expected, found, grain) and not _nearer_if_swapped(expected, found):
+        return Verdict(tolerated=True)
+    undone = _undone(found, expected.shape) if found.size == expected.size else ()
+    mistake = next((it for it, array in undone if _agree(expected, array, grain)), None)
+    return Verdict("pixels", _difference(expected, found), mistake)
 
 
-def _explains(
-    cause: str, mistaken: Array, shape: tuple[int, ...], found: Array, lossy: bool
-) -> bool:
-    if cause != INTERLEAVED:
-        return _agree(mistaken, found, lossy=lossy)
-    planes = found.reshape(mistaken.shape).transpose(2, 0, 1)
-    return any(
-        _agree(mistaken.transpose(2, 0, 1), it, lossy=lossy) for it in (planes, planes[::-1])
-    )
+def _undone(found: Array, shape: tuple[int, ...]) -> Iterator[tuple[Mistake, Array]]:
+    planes = found.reshape(*shape[1:], shape[0]).transpose(2, 0, 1)
+    yield _SWAPPED, found[::-1]
+    yield _INTERLEAVED, planes
+    yield _BOTH, planes[::-1]
+    yield _TRANSPOSED, found.transpose(0, 2, 1)
 
 
-def _agree(expected: Array, found: Array, *, lossy: bool) -> bool:
+def _agree(expected: Array, found: Array, grain: int) -> bool:
+    """`grain` is how many pixels across one pixel of a JPEG has become; 0 where none is at hand."""
     if expected.shape != found.shape:
         return False
-    if not lossy:
+    if not grain:
         return np.array_equal(expected, found, equal_nan=found.dtype.kind == "f")
-    difference = found.astype(np.float32) - expected
+    difference = np.subtract(found, expected, dtype=np.float32)
     brightness = pixels.grey(difference) if len(found) >= 3 else difference
     return bool(
-        np.abs(brightness).mean() <= BRIGHTNESS
-        and _worst_block(brightness, 8) <= BRIGHTNESS_BLOCK
-        and _worst_block(difference, 16) <= COLOUR_BLOCK
+        _worst_block(brightness, 8 * grain) <= BRIGHTNESS_BLOCK
+        and _worst_block(difference, 16 * grain) <= COLOUR_BLOCK
+        and np.abs(brightness).mean() <= BRIGHTNESS
     )
 
 
 def _worst_block(planes: Array, side: int) -> float:
     """The largest mean over a block. Those at the edges count as whole, so that slivers pass."""
-    for axis in (1, 2):
-        starts = np.arange(0, planes.shape[axis], side)
-        planes = np.add.reduceat(planes, starts, axis) / side
-    return float(np.abs(planes).max())
+    rows = [planes[:, top : top + side].sum(axis=1) for top in range(0, planes.shape[1], side)]
+    blocks = np.add.reduceat(np.array(rows), np.arange(0, planes.shape[2], side), axis=2)
+    return float(np.abs(blocks).max()) / side**2
 
 
-def _distance(expected: Array, found: Array) -> float:
-    return float(np.abs(found.astype(np.float32) - expected).mean())
+def _nearer_if_swapped(expected: Array, found: Array) -> bool:
+    """Swapping the channels of a dull picture stays within the tolerance, but still shows."""
+    blue = found[0, ::4, ::4].astype(np.float32)
+    straight, swapped = (np.abs(blue - expected[plane, ::4, ::4]).mean() for plane in (0, -1))
+    return bool(straight > 1 + 2 * swapped)
 
 
 def _difference(expected: Array, found: Array) -> str:
     if expected.shape != found.shape:
         return f"it is {show_shape(found.shape)}, but its input {show_shape(expected.shape)}"
-    differing = (expected != found) & ((expected == expected) | (found == found))
+    differing = (expected != found) & ~(np.isnan(expected) & np.isnan(found))
     at = np.unravel_index(differing.argmax(), found.shape)
     return (
         f"{differing.sum():,} of {found.size:,} values differ; channel {at[0]}, row {at[1]}, "

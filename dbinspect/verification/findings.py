@@ -9,23 +9,18 @@ import numpy as np
 
 from dbinspect.analysis.findings import Finding
 from dbinspect.analysis.offences import FIRST_KEYS
+from dbinspect.formats.ocr import LABEL_PREFIX
 from dbinspect.sources.base import Failures, Reject
 from dbinspect.sources.merged import Merged
+from dbinspect.sources.stored import StoredSource
 from dbinspect.spans import Ints
+from dbinspect.stores.base import Entry
 from dbinspect.text import command, counted, key_bytes, show_key
 from dbinspect.verification import comparing
 from dbinspect.verification.audit import Audit
+from dbinspect.verification.fingerprints import NOT_A_CLASS
 
 _AGAIN = "Convert the source again."
-_CAUSES = {
-    comparing.SWAPPED: ("Red and blue channels are swapped (RGB for BGR)", ["--swap-channels"]),
-    comparing.INTERLEAVED: (
-        "The layout is interleaved (HWC) where Caffe wants planes (CHW)",
-        ["--layout", "hwc"],
-    ),
-    comparing.TRANSPOSED: ("The layout is transposed, with rows for columns", []),
-}
-_PLAIN_LABELS = 1 << 31
 
 
 def _keys(records: Merged, positions: Ints) -> tuple[bytes, ...]:
@@ -82,7 +77,7 @@ def labels(audit: Audit) -> Iterator[Finding]:
     keys = _keys(audit.records, positions)
     message = f"{_have(len(positions), 'record', 'has/have')} another label than the source gives"
     cause, fix = "", _AGAIN
-    if max(given[first], found[first]) < _PLAIN_LABELS:
+    if max(given[first], found[first]) < NOT_A_CLASS:
         message += f": {show_key(keys[0])} has {found[first]}, not {given[first]}"
         mapping = set(
             zip(audit.given["label"].tolist(), audit.found["label"].tolist(), strict=True)
@@ -100,24 +95,43 @@ def differences(audit: Audit) -> Iterator[Finding]:
     for position in audit.found["position"][audit.given["rest"] != audit.found["rest"]].tolist():
         verdicts.setdefault(position, comparing.Verdict("value", "a fork's field is not the same"))
     for rule, what in (("pixels", "pixels"), ("value", "bytes")):
-        own = {at: verdicts[at] for at in sorted(verdicts) if verdicts[at].rule == rule}
-        if not own:
-            continue
-        keys = _keys(audit.records, np.array(list(own)))
-        looked_at = [verdict for verdict in own.values() if verdict.detail]
-        message = f"{_have(len(own), 'record', 'has/have')} other {what} than the source gives"
-        if detail := next(iter(own.values())).detail:
-            message += f": in {show_key(keys[0])}, {detail}"
-        cause, fix = "", _AGAIN
-        if causes := Counter(it.cause for it in looked_at if it.cause).most_common(1):
-            (cause, flags), count = _CAUSES[causes[0][0]], causes[0][1]
-            cause += "." if count == len(looked_at) else f" in {count:,} of {len(looked_at):,}."
-            if (
-                flags
-                and count == len(looked_at)
-                and 2 * len(own) > len(audit.found) + audit.identical
-            ):
-                fix = command("convert", audit.records.path, "NEW", *flags)
-        elif any("its input cannot" in it.detail for it in looked_at):
-            fix = "Restore the inputs, or compare names and labels alone with --labels-only."
-        yield Finding(rule, "error", len(own), message, fix, keys, cause)
+        if own := {at: verdicts[at] for at in sorted(verdicts) if verdicts[at].rule == rule}:
+            keys = _keys(audit.records, np.array(list(own)))
+            message = f"{_have(len(own), 'record', 'has/have')} other {what} than the source gives"
+            if detail := next(iter(own.values())).detail:
+                message += f": in {show_key(keys[0])}, {detail}"
+            cause, fix = _diagnosis(audit, list(own.values()))
+            yield Finding(rule, "error", len(own), message, fix, keys, cause)
+
+
+def _diagnosis(audit: Audit, verdicts: list[comparing.Verdict]) -> tuple[str, str]:
+    """The cause and the fix. A repair is offered only where it suits nearly every record."""
+    looked_at = [verdict for verdict in verdicts if verdict.detail]
+    for mistake, count in Counter(it.mistake for it in looked_at if it.mistake).most_common(1):
+        if count < len(looked_at):
+            return f"{mistake.cause} in {count:,} of {len(looked_at):,}.", _AGAIN
+        if mistake.flags and 2 * len(verdicts) > len(audit.found) + audit.identical:
+            return f"{mistake.cause}.", command(
+                "convert", audit.records.path, "NEW", *mistake.flags
+            )
+        return f"{mistake.cause}.", _AGAIN
+    if any("its input cannot" in verdict.detail for verdict in looked_at):
+        return "", "Restore the inputs, or compare names and labels alone with --labels-only."
+    return "", _AGAIN
+
+
+def other_entries(audit: Audit) -> Iterator[Finding]:
+    """Between two whole databases, the counts and other entries that are not records."""
+    (source, *more), (held, *others) = audit.inputs.sources, audit.records.sources
+    if more or others or not isinstance(source, StoredSource):
+        return
+    if source.format.name != held.format.name or source.count() != held.count():
+        return
+    if keys := sorted({key for key, _ in _bookkeeping(source) ^ _bookkeeping(held)}):
+        message = f"the two differ in {counted(len(keys), 'entry', 'entries')} beside the records"
+        yield Finding("value", "error", len(keys), message, _AGAIN, tuple(keys[:FIRST_KEYS]))
+
+
+def _bookkeeping(source: StoredSource) -> set[Entry]:
+    entries = (entry for some in source.other_entries() for entry in some)
+    return {(key, value) for key, value in entries if not key.startswith(LABEL_PREFIX)}

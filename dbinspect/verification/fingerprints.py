@@ -27,6 +27,7 @@ PRINT = np.dtype(
     [("position", "i8"), ("label", "i8")]
     + [(name, "u8") for name in ("key", "name", "base", "content", "rest")]
 )
+NOT_A_CLASS = 1 << 62  # set in a label that is a hash
 
 
 class Side(NamedTuple):
@@ -93,7 +94,8 @@ def _read(repairs: Repairs, pixels: bool, whole: bool, batch: Batch) -> Side:
     if pixels:
         prints["content"] = content_hashes(batch)
     for row, notes in batch.annotations.items():
-        prints["label"][row] = _label(int(batch.classes[row]), notes, whole)
+        if repairs.format != "bytes":  # whose text is the value itself
+            prints["label"][row] = _label(int(batch.classes[row]), notes, whole)
         if whole and notes.traits and repairs.format == "datum":
             prints["rest"][row] = _fork_fields(batch.chunk.values[row])
     shapes = Counter({tuple(it): len(rows) for it, rows in groups(batch.shapes()) if it[0] > 0})
@@ -113,7 +115,7 @@ def _label(label: int, notes: Annotations, whole: bool) -> int:
     more = (notes.label, notes.targets, notes.boxes, notes.text)
     if not whole or more == (None, (), (), None):
         return label
-    return xxh3_64_intdigest(ascii((label, more)).encode()) >> 1 | 1 << 62
+    return xxh3_64_intdigest(ascii((label, more)).encode()) >> 1 | NOT_A_CLASS
 
 
 def _fork_fields(value: bytes) -> int:
@@ -146,6 +148,13 @@ def _measured(repairs: Repairs, measure: Callable[[Array], Hashes], batch: Batch
     for rows, arrays in repairs.apply(batch)[0].pieces():
         hashes[rows] = measure(arrays)
     return hashes
+
+
+def take_labels_from(targets: Merged, prints: Array) -> None:
+    """Make the records of a second store the labels of these prints."""
+    present = prints["position"] < targets.count()
+    hashes = per_record(targets, prints["position"][present], Repairs(), pixel_hashes)
+    prints["label"][present] = hashes >> 1 | NOT_A_CLASS
 
 
 def unordered(arrays: Array) -> Hashes:

@@ -39,9 +39,12 @@ class Matching:
         few, many = sorted((self.inputs[column], self.records[column]), key=len)
         return bool(2 * (np.isin(few, many) & (few != 0)).sum() >= max(len(few), 1))
 
-    def by_name(self, column: str) -> None:
-        for columns in (("key", "label"), (column, "label"), (column,)):
+    def by_name(self) -> bool:
+        """Pair by the file names in the keys, with or without folders, if they have those."""
+        column = next(filter(self.shared, ("name", "base")), None)
+        for columns in ((column, "label"), (column,)) if column else ():
             self.on(*columns)
+        return column is not None
 
     def by_content(self, measuring: Measuring) -> None:
         for evidence in (("content", "label"), ("content",)):

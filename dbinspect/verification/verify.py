@@ -11,18 +11,15 @@ import numpy as np
 
 from dbinspect.analysis.coverage import Coverage
 from dbinspect.analysis.findings import Finding
-from dbinspect.analysis.offences import FIRST_KEYS
-from dbinspect.conversion.options import Options
+from dbinspect.conversion.options import Options, several
 from dbinspect.conversion.pairing import labels_store
 from dbinspect.conversion.plan import Plan
-from dbinspect.database import Database, DatabaseLike, open
+from dbinspect.database import Database, DatabaseLike
 from dbinspect.errors import InputError
-from dbinspect.formats.ocr import LABEL_PREFIX
 from dbinspect.sources import cifar, open_sources
 from dbinspect.sources.base import Reading
-from dbinspect.sources.files import FileSource
 from dbinspect.sources.merged import Merged
-from dbinspect.sources.stored import StoredSource
+from dbinspect.sources.stored import Stores, open_stored
 from dbinspect.stores import open_store
 from dbinspect.stores.detect import find_store
 from dbinspect.text import StrPath, counted
@@ -92,32 +89,16 @@ def verify(
         raise InputError(None, "verify needs a database, and then its source")
     chosen = {name: options.pop(name) for name in _SELECTION if name in options}
     settings = replace(Options(**options), shuffle=False, split=None, renumber=False)
-    given = stores_at(database) if isinstance(database, str | Path) else database
+    paths = stores_at(database) if isinstance(database, str | Path) else several(database)
     with Reading(settings) as reading:
-        dbs = [
-            _opened(it, reading).select(**chosen)
-            for it in (given if isinstance(given, Sequence) else [given])
-        ]
-        records = Merged([StoredSource(db) for db in dbs])
-        if any(db.store.subdbs for db in dbs) and not any(map(has_subdbs, sources)):
-            reading.options = replace(settings, subdb=None)
-        inputs = Merged(open_sources(_expanded(sources, records), reading))
-        for source in inputs.sources:
-            if isinstance(source, FileSource) and not labels_only:
-                source.check_root(", or compare names and labels alone with --labels-only")
+        dbs = [_opened(path, reading).select(**chosen) for path in paths]
+        records, selection = Stores(dbs), str(dbs[0].selection)
+        inputs = _inputs(sources, records, reading)
+        for source in () if labels_only else inputs.sources:
+            source.insist()
         plan = Plan(inputs, settings)
         targets = _targets(dbs, reading) if inputs.targets else None
-        wanted = plan.shares[0].positions
-        audit = Audit(
-            inputs,
-            wanted,
-            plan.repairs,
-            records,
-            targets,
-            labels_only=labels_only,
-            workers=reading.workers,
-        )
-        selection = str(dbs[0].selection)
+        audit = Audit(plan, records, targets, labels_only=labels_only)
         found = list(_findings(audit, settings.skip_bad, whole=not selection))
         damage = tuple(it for db in dbs for it in db.damage)
         return Verification(
@@ -127,35 +108,35 @@ def verify(
             Coverage(audit.identical + len(audit.matching.records), selection, damage),
             labels_only,
             found,
-            [*(note for it in inputs.sources for note in it.notes), *plan.notes, *_notes(audit)],
+            [*inputs.notes, *plan.notes, *_notes(audit)],
         )
 
 
 def _opened(database: DatabaseLike, reading: Reading) -> Database:
     if isinstance(database, Database):
         return database
-    options = reading.options
-    subdb = options.subdb if options.subdb and has_subdbs(database) else None
-    return reading.enter_context(
-        open(database, format=options.record_format, subdb=subdb, jobs=options.jobs)
-    )
+    subdb = reading.options.subdb
+    return open_stored(
+        Path(database), reading, subdb if subdb and has_subdbs(database) else None
+    ).db
 
 
-def _expanded(sources: Sequence[DatabaseLike], records: Merged) -> Sequence[DatabaseLike]:
-    """A CIFAR folder as the files of both sets, or of the one that is nearest in size."""
-    only = sources[0]
-    if len(sources) > 1 or isinstance(only, Database) or not (sets := cifar.sets_in(Path(only))):
-        return sources
-    train, test = sets.values()
-    count = records.count()
-    return min((train, test, train + test), key=lambda files: abs(cifar.count(files) - count))
+def _inputs(sources: Sequence[DatabaseLike], records: Stores, reading: Reading) -> Merged:
+    if any(it.db.store.subdbs for it in records.sources) and not any(map(has_subdbs, sources)):
+        reading.options = replace(reading.options, subdb=None)  # it was the database's
+    sets = [open_sources(files, reading) for _, files in cifar.sets_in(sources)]
+    if not sets:
+        return Merged(open_sources(sources, reading))
+    # A CIFAR folder stands for both its sets, or for the one that is nearest in size.
+    choices = map(Merged, (*sets, sets[0] + sets[1]))
+    return min(choices, key=lambda choice: abs(choice.count() - records.count()))
 
 
-def _targets(dbs: list[Database], reading: Reading) -> Merged:
+def _targets(dbs: list[Database], reading: Reading) -> Stores:
     """The stores of vector or float labels beside these."""
     if dbs[0].selection:
         raise InputError(dbs[0].path, "has its labels in a second store", "Verify all of it.")
-    return Merged([StoredSource(_opened(labels_store(db.path), reading)) for db in dbs])
+    return Stores(_opened(labels_store(db.path), reading) for db in dbs)
 
 
 def _findings(audit: Audit, skip_bad: bool, *, whole: bool) -> Iterator[Finding]:
@@ -169,35 +150,11 @@ def _findings(audit: Audit, skip_bad: bool, *, whole: bool) -> Iterator[Finding]
     yield from findings.labels(audit)
     yield from findings.differences(audit)
     if whole and not (len(audit.missing) or len(audit.extra)):
-        yield from _other_entries(audit)
-
-
-def _other_entries(audit: Audit) -> Iterator[Finding]:
-    """Between two whole databases, the counts and other entries that are not records."""
-    source, held = (it.sources[0] for it in (audit.inputs, audit.records))
-    alone = len(audit.inputs.sources) == len(audit.records.sources) == 1
-    if not (alone and isinstance(source, StoredSource) and isinstance(held, StoredSource)):
-        return
-    if source.format.name != held.format.name or source.count() != held.count():
-        return
-    ours, theirs = (
-        {
-            key: value
-            for some in it.other_entries()
-            for key, value in some
-            if not key.startswith(LABEL_PREFIX)
-        }
-        for it in (source, held)
-    )
-    if keys := sorted({key for key, _ in ours.items() ^ theirs.items()}):
-        message = f"the two differ in {counted(len(keys), 'entry', 'entries')} beside the records"
-        yield Finding(
-            "value", "error", len(keys), message, "Copy the store whole.", tuple(keys[:FIRST_KEYS])
-        )
+        yield from findings.other_entries(audit)
 
 
 def _notes(audit: Audit) -> Iterator[str]:
-    changes = list(+audit.changes)
+    changes = sorted(audit.changes)
     if (np.diff(audit.found["position"]) < 0).any():
         changes.append("shuffled or otherwise reordered")
     if changes:
