@@ -33,7 +33,7 @@ def read_message(words: Sequence[str]) -> bytes:
         with Path(text).open("rb") as file:
             return _held(text, file)
     value = from_hex(text)
-    if value is None:
+    if not value:
         cause = "is no file, and not whole bytes in hex"
         raise InputError(text[:60], cause, "Give two hex digits a byte (08 96 01), a file, or -.")
     return value
@@ -46,6 +46,8 @@ def _held(name: str, file: BinaryIO) -> bytes:
         raw += piece
         if len(raw) >= MESSAGE_BYTES:
             raise _too_large(name)
+    if not raw:
+        raise InputError(name, "is empty", "Give a message, or its hex.")
     wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         return from_hex(raw.decode("utf-16" if wide else "utf-8-sig")) or bytes(raw)

@@ -71,7 +71,7 @@ class Tile(NamedTuple):
 
 def class_title(label: float, names: Names) -> str:
     name = names.get(label, "") if isinstance(label, int) else ""
-    return printable(f"label {label} {name}".rstrip())
+    return printable(f"label {label} ({name})" if name else f"label {label}")
 
 
 @dataclass(frozen=True)

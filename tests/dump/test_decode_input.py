@@ -1,5 +1,7 @@
 """`decode` takes a message in whatever form it is at hand."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -64,6 +66,7 @@ def test_caffes_mean_file(cli, caffe, tmp_path):
     [
         ("089", "two hex digits"),
         ("absent.bin", "is no file"),
+        (os.devnull, "is empty"),
         (SAMPLES / "digits_lmdb", "--decode"),
     ],
 )

@@ -61,7 +61,7 @@ def test_the_colour_order_is_assumed_or_given(tmp_path, order, colours):
     ("entries", "words"),
     [
         ([ssd_value(BLUE, [(1, 0, 0, 1, 1)] * 2)], "2 x dog"),
-        ([datum(noise(1, 4, 4), 1)], "label 1 dog"),
+        ([datum(noise(1, 4, 4), 1)], "label 1 (dog)"),
         ([datum(noise(1, 4, 4)) + field(5, 0.1)], "label 0.1"),
         ([datum(noise(1, 4, 4), 3) + field(5, 4)], "labels 3, 4"),
         ({b"image-000000001": image_file(noise(4, 9)), b"label-000000001": b"WORD"}, '"WORD"'),
@@ -80,7 +80,7 @@ def test_each_kind_of_record_in_its_own_terms(tmp_path, entries, words):
 
 
 def test_folders_in_the_keys_name_the_classes(cli):
-    assert "label 7 seven" in cli("show", COLOUR, "--per-label", 1).out
+    assert "label 7 (seven)" in cli("show", COLOUR, "--per-label", 1).out
 
 
 def test_a_mean_file(cli, tmp_path):
