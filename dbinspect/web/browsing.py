@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,9 +66,9 @@ class Browsed:
         finished, revision, overview = scan.finished, scan.revision, scan.overview
         classes, shapes = (overview.classes, overview.summary.shapes) if overview else ({}, {})
         findings = overview.checkup.findings if overview and overview.checkup else []
-        choices = {
-            "label": [(str(label), look.label(label), n) for label, n in classes.items()],
-            "shape": [(show_shape(shape), show_shape(shape), n) for shape, n in shapes.items()],
+        choices: dict[str, Iterable[tuple[str, str, int]]] = {
+            "label": ((str(label), look.label(label), n) for label, n in classes.items()),
+            "shape": ((show_shape(shape), show_shape(shape), n) for shape, n in shapes.items()),
             "finding": [
                 (it.rule, it.rule, it.count) for it in findings if browsable(it, self.stores)
             ],
@@ -79,7 +80,7 @@ class Browsed:
             "error": scan.error,
             "damaged": bool(self.db.damage),
             "severities": [finding.severity for finding in findings],
-            "choices": {name: some[:_MOST_CHOICES] for name, some in choices.items()},
+            "choices": {name: list(islice(some, _MOST_CHOICES)) for name, some in choices.items()},
         }
 
     @property

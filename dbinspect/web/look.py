@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 LONGEST_NAME, LONGEST_KEY = 60, 120
-_EXACT_PIXELS = 64 * 64  # thumbnails up to this size are lossless, and are shown unsmoothed
+_MOST_EXACT = 3 * 64 * 64  # elements; thumbnails of no more are lossless, and are shown unsmoothed
 _LABELS_SHOWN = 6
 
 
@@ -77,8 +77,9 @@ class Look:
         """A small array keeps its own pixels, and the browser enlarges them."""
         if is_series(array.shape):
             return sparkline(array)
-        small = array.size <= 3 * _EXACT_PIXELS and max(array.shape[1:]) <= self.size
-        return _image(array_picture(array, order=self.order, size=None if small else self.size))
+        exact = array.size <= _MOST_EXACT and max(array.shape[1:]) <= self.size
+        size = None if exact else self.size
+        return _image(array_picture(array, order=self.order, size=size), exact=exact)
 
     def _caption(self, record: Record) -> str:
         if record.boxes:
@@ -88,9 +89,8 @@ class Look:
         return show_size(len(record.value)) if record.label is None else self.label(record.label)
 
 
-def _image(image: Image) -> Html:
+def _image(image: Image, *, exact: bool = False) -> Html:
     """A small picture that carries its own bytes."""
-    exact = image.width * image.height <= _EXACT_PIXELS
     kind = "png" if exact else "jpeg"
     source = f"data:image/{kind};base64,{base64.b64encode(image_file(image, kind)).decode()}"
     return tag("img.tile.exact" if exact else "img.tile", src=source, alt="")

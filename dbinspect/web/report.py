@@ -19,17 +19,23 @@ from dbinspect.web.markup import Html, clipped, content_policy, hash_source, sty
 from dbinspect.web.measurements import Measurements, Overview, measured
 
 _MOST_BYTES = 4_900_000
-_MOST_PER_CLASS, _MOST_WITHOUT_CLASSES = 10, 60
+_SAMPLES, _MOST_PER_CLASS, _MOST_WITHOUT_CLASSES = 400, 10, 55
 
 
 class _Detail(NamedTuple):
     thumbnail_size: int
-    samples: int
+    classes: int
     findings: int
 
 
 # Tried in turn until the page fits. All else is cut to a length, so the last always does.
-_DETAILS = (_Detail(192, 400, 60), _Detail(96, 400, 60), _Detail(48, 200, 40), _Detail(16, 20, 5))
+_DETAILS = (
+    _Detail(160, 1000, 60),
+    _Detail(96, 1000, 60),
+    _Detail(56, 1000, 60),
+    _Detail(32, 300, 40),
+    _Detail(16, 20, 5),
+)
 
 
 def report(database: DatabaseLike, out: StrPath, **options: Any) -> Checkup:
@@ -69,7 +75,7 @@ def _page(measurements: Measurements, seen: Overview, detail: _Detail) -> bytes:
         overview.damage(seen.summary),
         findings_panel(seen.checkup, measurements.stores, look, detail.findings),
         overview.panels(seen, look),
-        _samples(measurements, seen, look, detail.samples),
+        _samples(measurements, seen, look, detail.classes),
         tag("footer", f"Made by dbinspect {dbinspect.__version__}"),
     )
     return f"<!doctype html>{tag('html.dbinspect', head, tag('body', sheet), lang='en')}".encode()
@@ -84,7 +90,7 @@ def _samples(measurements: Measurements, seen: Overview, look: Look, most: int) 
         note = f"The first {counted(len(cards), 'record')}."
         return overview.panel("Samples", tag("div.cards", cards), note=note, wide=True)
     labels = list(seen.classes)[:most]
-    each = min(most // len(labels), _MOST_PER_CLASS)
+    each = min(max(_SAMPLES // len(labels), 1), _MOST_PER_CLASS)
     db = measurements.stores.own
     rows = (
         tag(
@@ -97,6 +103,8 @@ def _samples(measurements: Measurements, seen: Overview, look: Look, most: int) 
         )
         for label in labels
     )
-    which = "each class" if len(labels) == len(seen.classes) else f"the lowest {most} labels"
-    note = f"The first {counted(each, 'record')} of {which}."
+    which = (
+        "each class" if len(labels) == len(seen.classes) else f"each of the lowest {most:,} labels"
+    )
+    note = f"The first records of {which}, up to {each}."
     return overview.panel("Samples", tag("div.groups", rows), note=note, wide=True)

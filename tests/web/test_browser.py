@@ -133,7 +133,7 @@ def test_keys_that_are_markup_stay_text(page, expect, markup):
 def test_a_list_taller_than_any_element_scrolls_exactly(page, expect, tmp_path):
     page.set_viewport_size({"width": 380, "height": 700})
     with serving(write_store(tmp_path / "db", [datum(noise(1, 2, 2), 0)] * 300_000)) as server:
-        page.goto(f"{server.url}#records?at=150000")
+        page.goto(f"{server.url}#records?label=0&at=150000")  # before the scan has found it
         card = page.locator(CARDS, has_text="00150006")
         before = card.bounding_box()["y"]
         page.mouse.move(100, 400)

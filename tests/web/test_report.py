@@ -81,13 +81,22 @@ def test_checks_options_apply(cli, markup, tmp_path):
     assert " duplicates Cause" not in text
 
 
+def test_a_leak_shows_the_record_of_each_store(tmp_path):
+    a, b, c = noise(3, 1, 6, 6)
+    test = write_store(tmp_path / "test", [datum(a, 0), datum(b, 1)])
+    train = write_store(tmp_path / "train", [datum(b, 1), datum(c, 0)])
+    first, second = written(test, tmp_path / "out.html", against=train).pictures[:2]
+    assert first[..., 0].tolist() == second[..., 0].tolist() == b[0].tolist()
+
+
 def test_many_noisy_classes_with_long_keys_and_names_stay_under_5_mb(tmp_path):
     entries = {b"%04d" % n + b"<" * 500: datum(noise(3, 64, 64, seed=n), n) for n in range(1000)}
     names = dict.fromkeys(range(1000), '"' * 5000)
     page = written(write_store(tmp_path / "db", entries), tmp_path / "out.html", names=names)
     assert (tmp_path / "out.html").stat().st_size < 5_000_000
     assert "All 1,000 classes" in page.text
-    assert len(page.pictures) > 200
+    assert "of each class, up to 1" in page.text
+    assert len(page.pictures) > 1000
 
 
 def test_an_empty_store_gets_its_finding(tmp_path):

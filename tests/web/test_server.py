@@ -217,6 +217,18 @@ def test_a_selection_keeps_its_positions_and_its_masks(stores, tmp_path):
         assert re.search(r"ssh -L (\d+):127.0.0.1:\1 ", server.process.stderr.read())
 
 
+def test_the_first_cards_do_not_wait_for_the_scan(stores):
+    with serving(stores[LEVELDB_STORE]) as server:
+        first = server.ask("cards").json
+        assert (len(first["cards"]), first["growing"], first["complete"]) == (80, True, False)
+
+
+def test_a_mistaken_option_is_told_before_any_address(cli, stores, tmp_path):
+    outcome = cli("serve", stores[0], "--port", 0, "--net", tmp_path / "absent.prototxt")
+    assert (outcome.code, outcome.out) == (2, "")
+    assert "absent.prototxt" in outcome.err
+
+
 def test_a_port_in_use_is_one_clear_error(cli, stores):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         outcome = cli("serve", stores[0], "--port", taken.getsockname()[1])
