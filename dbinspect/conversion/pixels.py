@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -30,22 +30,41 @@ _ONE = 2048  # the fixed-point weights of OpenCV's bilinear resize add up to thi
 _LIBPNG_GREY = np.array([3737, 19234, 9797], np.int32)
 _OPENCV_GREY = np.array([3736, 19234, 9798], np.int32)
 _SRGB_GAMMA = 0.45455
+_BAND_PIXELS = 1 << 15
 _ORIENTATION = 0x0112
 
 
+class _Taps(NamedTuple):
+    """For each pixel along one axis of the result, its two source pixels and their weights."""
+
+    first: Ints
+    second: Ints
+    share: Array  # of the second
+
+    @property
+    def weights(self) -> tuple[Array, Array]:
+        first, second = (
+            np.rint(it * _ONE).astype(np.uint32) for it in (1 - self.share, self.share)
+        )
+        return first, second
+
+
 @lru_cache(256)
-def _taps(source: int, target: int) -> tuple[Ints, Ints, Array]:
-    """For each target pixel, its two source pixels and the share of the second."""
+def _taps(source: int, target: int) -> _Taps:
     position = ((np.arange(target) + 0.5) * (1 / (target / source)) - 0.5).astype(np.float32)
     floor = np.floor(position)
     index = floor.astype(np.int64)
-    return index.clip(0, source - 1), (index + 1).clip(0, source - 1), position - floor
+    return _Taps(index.clip(0, source - 1), (index + 1).clip(0, source - 1), position - floor)
 
 
 @lru_cache(256)
-def _weights(source: int, target: int, repeat: int = 1) -> tuple[Array, Array]:
-    share = _taps(source, target)[2].repeat(repeat)
-    return np.rint((1 - share) * _ONE).astype(np.int32), np.rint(share * _ONE).astype(np.int32)
+def _bands(source: int, target: int, height: int) -> list[tuple[slice, Ints, Ints, Array]]:
+    """Bands of the result's rows: the source rows that each needs, its taps on those, and weights."""
+    taps, bands = _taps(source, target), []
+    for rows in (slice(top, top + height) for top in range(0, target, height)):
+        needed, among = np.unique([taps.first[rows], taps.second[rows]], return_inverse=True)
+        bands.append((rows, needed, among.reshape(2, -1), np.array(taps.weights)[:, rows, None]))
+    return bands
 
 
 def resized(arrays: Array, size: Size) -> Array:
@@ -53,7 +72,8 @@ def resized(arrays: Array, size: Size) -> Array:
     if arrays.shape[-2:] == size:
         return arrays
     if arrays.dtype == np.uint8:
-        return _resized_bytes(arrays, size, 1)
+        result: Array = _resized_bytes(arrays, size, 1)[0]
+        return result
     numbers = arrays.astype(np.float32)
     for axis in (-1, -2):
         first, second, share = _taps(arrays.shape[axis], size[axis])
@@ -63,26 +83,34 @@ def resized(arrays: Array, size: Size) -> Array:
 
 
 def _resized_bytes(pixels: Array, size: Size, depth: int) -> Array:
-    """An element of `pixels` is `depth` bytes, one a channel; in the result they lie in a row."""
+    """Each of the `depth` low bytes of …×H×W numbers, resized as a plane of its own."""
     *leading, height, width = pixels.shape
-    (top, bottom, _), (left, right, _) = _taps(height, size[0]), _taps(width, size[1])
-    across, down = _weights(width, size[1], depth), _weights(height, size[0])
-    result = np.empty((*leading, size[0], size[1] * depth), np.uint8)
+    across = _taps(width, size[1])
+    weights = across.weights
+    result = np.empty((depth, *leading, *size), np.uint8)
     # In bands, whose temporaries stay in the cache and cost no page faults.
-    step = max(1, 24_000 * size[0] // result.size)
-    for start in range(0, size[0], step):
-        band, total = slice(start, start + step), 2
-        for rows, weights in zip((top, bottom), down, strict=True):
-            lines = pixels.take(rows[band], -2)
-            mixed = lines.take(left, -1).view(np.uint8) * across[0]
-            mixed += lines.take(right, -1).view(np.uint8) * across[1]
+    band = max(1, _BAND_PIXELS * size[0] // result[0].size)
+    for rows, needed, down, shares in _bands(height, size[0], band):
+        lines = pixels.take(needed, -2)
+        left, right = (
+            lines.take(it, -1, mode="clip").astype(np.uint32, copy=False) for it in across[:2]
+        )
+        for plane in result:
+            mixed = _weighed(left & 0xFF, weights[0])
+            mixed += _weighed(right & 0xFF, weights[1])
             mixed >>= 4
-            mixed *= weights[band, None]
-            mixed >>= 16
-            mixed += total
-            total = mixed
-        result[..., band, :] = total >> 2
+            total = _weighed(mixed.take(down[0], -2), shares[0]) >> 16
+            total += _weighed(mixed.take(down[1], -2), shares[1]) >> 16
+            total += 2
+            plane[..., rows, :] = total >> 2
+            left >>= 8
+            right >>= 8
     return result
+
+
+def _weighed(temporary: Array, weights: Array) -> Array:
+    temporary *= weights
+    return temporary
 
 
 def grey(arrays: Array, *, rounded: bool = False) -> Array:
@@ -148,9 +176,10 @@ def read(file: bytes, channels: int, size: Size | None, *, upright: bool) -> Arr
         if channels == 1 and image.mode == "RGB":
             image.draft("L", None)  # a JPEG's own luminance
         image = _eight_bit(_turned(image) if upright and kind in ("JPEG", "MPO") else image)
-        if image.mode == "RGB" and channels == 3 and size not in (None, image.size[::-1]):
-            return _resized_colour(image, size or (0, 0))
-        planes = np.asarray(image).reshape(image.height, image.width, -1).transpose(2, 0, 1)[::-1]
+        if image.mode == "RGB" and channels == 3 and size and size != image.size[::-1]:
+            return _resized_colour(image, size)
+        bands = b"".join(band.tobytes() for band in reversed(image.split()))
+        planes = np.frombuffer(bands, np.uint8).reshape(-1, image.height, image.width)
     if len(planes) > channels:
         planes = _png_grey(planes, info) if kind == "PNG" else grey(planes, rounded=True)
     planes = resized(planes, size) if size else planes
@@ -159,8 +188,8 @@ def read(file: bytes, channels: int, size: Size | None, *, upright: bool) -> Arr
 
 def _resized_colour(image: Image, size: Size) -> Array:
     # Pillow keeps four bytes a pixel, so whole pixels can be gathered as single numbers.
-    packed = np.frombuffer(image.tobytes("raw", "RGBX"), np.uint32).reshape(image.height, -1)
-    return _resized_bytes(packed, size, 4).reshape(*size, 4).transpose(2, 0, 1)[2::-1]
+    packed = np.frombuffer(image.tobytes("raw", "RGBX"), "<u4").reshape(image.height, -1)
+    return _resized_bytes(packed, size, 3)[::-1]
 
 
 def _turned(image: Image) -> Image:

@@ -28,7 +28,7 @@ _SUFFIX = re.compile(
     re.IGNORECASE,
 )
 _SAMPLED = 16
-_GROWTH = 8  # of a file as it is decoded, roughly
+_GROWTH = 3  # of the room in a task that a file takes, since it may be decoded
 _TASK_FILES = 256
 
 

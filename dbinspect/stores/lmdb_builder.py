@@ -7,6 +7,7 @@ of a 64-bit LMDB 0.9 after one transaction, so the library reads and extends the
 from __future__ import annotations
 
 import os
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,14 +27,17 @@ _PAGE_HEADER = np.dtype(
 
 _SMALL_WRITE = 256 << 10  # smaller ones wait for more, as each write ends with a part-filled leaf
 _CHILDREN_AT_ONCE = 1 << 15
-_CACHED_BYTES = 64 << 20
+_CACHED_BYTES = 32 << 20
 
 
 class LmdbBuilder:
     def __init__(self, file: Path) -> None:
         self._file = file.open("xb")
         self._file.seek(2 * _PAGE)
-        self._buffer = np.empty(0, np.uint8)  # reused: new memory costs a fault a page
+        # Reused, since new memory costs a fault a page. One is filled while the other is written.
+        self._buffer = self._spare = np.empty(0, np.uint8)
+        self._background = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
         self._pages = 2
         self._counts = dict.fromkeys((_BRANCH, _LEAF, _OVERFLOW), 0)
         self._entries = 0
@@ -67,12 +71,15 @@ class LmdbBuilder:
             level += 1
         root = self._orphans[-1][1][0] if self._orphans else _NO_PAGE
         main = Tree(0, 0, len(self._orphans), *self._counts.values(), self._entries, root)
+        self._await_writing()
+        self._background.shutdown()
         self._file.seek(0)
         self._file.write(self._meta(0, Tree(0, 0, 0, 0, 0, 0, 0, _NO_PAGE), 1))
         self._file.write(self._meta(1, main, self._pages - 1))
         self._file.close()
 
     def close(self) -> None:
+        self._background.shutdown()
         with suppress(OSError):  # of a file that was given up
             self._file.close()
 
@@ -157,17 +164,28 @@ class LmdbBuilder:
         names, numbers = self._orphans[level]
         names += first_keys.tolist()
         numbers += range(self._pages, self._pages + len(first_keys))
-        self._file.write(pages.data)
-        self._write_back(self._pages * _PAGE, len(pages))
+        self._await_writing()
+        if self._pages * _PAGE < _CACHED_BYTES:  # an early thread would keep workers from forking
+            self._write(pages, self._pages * _PAGE)
+        else:
+            self._writing = self._background.submit(self._write, pages, self._pages * _PAGE)
+            self._buffer, self._spare = self._spare, self._buffer
         self._pages += len(pages) // _PAGE
         if len(numbers) > _CHILDREN_AT_ONCE:
             self._write_branches(level, hold_back=2)
 
-    def _write_back(self, start: int, size: int) -> None:
-        """Start the disk now, so that the sync has little left, and recycle the older cache."""
+    def _write(self, pages: Bytes, start: int) -> None:
+        self._file.write(pages.data)
         if hasattr(os, "posix_fadvise"):
-            for at in {start, max(start - _CACHED_BYTES, 0) or start}:
+            # This starts the disk at once, so the sync has little left to do. It also frees the
+            # cache of older pages for reuse, which is quicker than filling all of memory.
+            forget = max(start - _CACHED_BYTES, 0)
+            for at, size in ((start, len(pages)), (0, forget or 1)):
                 os.posix_fadvise(self._file.fileno(), at, size, os.POSIX_FADV_DONTNEED)
+
+    def _await_writing(self) -> None:
+        if self._writing:
+            self._writing.result()
 
 
 def _page_starts(sizes: Ints) -> Ints:

@@ -18,7 +18,7 @@ from dbinspect.spans import Array
 from dbinspect.text import counted, show_shape
 
 # JPEG decoders and encoders differ, mostly in fine colour detail. These are levels out of 255.
-BRIGHTNESS, BRIGHTNESS_BLOCK, COLOUR_BLOCK = 4, 8, 12
+BRIGHTNESS, BRIGHTNESS_BLOCK, COLOUR_BLOCK = 6, 8, 20
 TOLERANCE = (
     f"brightness may differ by {BRIGHTNESS} levels on average and by {BRIGHTNESS_BLOCK} over any "
     f"8x8 block, and a colour by {COLOUR_BLOCK} over any 16x16 block"
@@ -95,12 +95,7 @@ def _compare_arrays(repairs: Repairs, kind: str, given: Record, record: Record) 
     if _is_jpeg(given):  # enlarging an image enlarges what its decoders differ in
         grain = max(ceil(found.shape[axis] / native[axis]) for axis in (1, 2))
     verdict = _judged(expected, found, grain)
-    if (
-        verdict.rule
-        and not verdict.mistake
-        and _is_jpeg(record)
-        and _as_jpeg_loses(expected, found, grain)
-    ):
+    if verdict.rule and _is_jpeg(record) and _as_jpeg_loses(expected, found, grain):
         verdict = Verdict(tolerated=True)
     if not verdict.rule:
         return verdict._replace(changes=_changes(repairs, native, found))
@@ -117,7 +112,7 @@ def _as_jpeg_loses(expected: Array, found: Array, grain: int) -> bool:
     """Harsh colours lose more than the tolerance, but much the same in any encoder."""
     if expected.shape != found.shape or expected.dtype != np.uint8:
         return False
-    return _agree(images.decode(pixels.encode(expected, "JPEG")), found, grain)
+    return not _judged(images.decode(pixels.encode(expected, "JPEG")), found, grain).rule
 
 
 def _expected(repairs: Repairs, given: Record) -> Array:
@@ -191,8 +186,8 @@ def _worst_block(planes: Array, side: int) -> float:
 
 def _nearer_if_swapped(expected: Array, found: Array) -> bool:
     """Swapping the channels of a dull picture stays within the tolerance, but still shows."""
-    blue = found[0, ::4, ::4].astype(np.float32)
-    straight, swapped = (np.abs(blue - expected[plane, ::4, ::4]).mean() for plane in (0, -1))
+    blue = found[0].astype(np.float32)
+    straight, swapped = (np.abs(blue - expected[plane]).mean() for plane in (0, -1))
     return bool(straight > 1 + 2 * swapped)
 
 

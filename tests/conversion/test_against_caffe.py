@@ -157,7 +157,7 @@ def losses(caffe, tmp_path, store, backend, scale):
             inner_product_param {{ num_output: 10 }} }}
           layer {{ name: "loss" type: "SoftmaxWithLoss" bottom: "fc" bottom: "label" top: "loss" }}
         }}""")
-    log = caffe("caffe", "train", "--solver=solver.prototxt").stderr
+    log = caffe("caffe", "train", "--solver=solver.prototxt", "--minloglevel=0").stderr
     first, *_, last = map(float, re.findall(r"Iteration \d+ .*loss = (\S+)", log))
     return first, last
 
