@@ -5,7 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from http.client import HTTPConnection
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
@@ -112,7 +112,14 @@ def expect(browser):
 
 
 @pytest.fixture
-def page(browser):
+def serve():
+    """Start a server that outlives the page, which would otherwise see its requests fail."""
+    with ExitStack() as stack:
+        yield lambda *words: stack.enter_context(serving(*words))
+
+
+@pytest.fixture
+def page(browser, serve):
     """Its `trouble` must be empty in the end, and all its requests must go to one place."""
     with browser.new_context(viewport={"width": 1280, "height": 760}) as context:
         page, places = context.new_page(), set()

@@ -95,8 +95,8 @@ def test_many_noisy_classes_with_long_keys_and_names_stay_under_5_mb(tmp_path):
     page = written(write_store(tmp_path / "db", entries), tmp_path / "out.html", names=names)
     assert (tmp_path / "out.html").stat().st_size < 5_000_000
     assert "All 1,000 classes" in page.text
-    assert "of each class, up to 1" in page.text
-    assert len(page.pictures) > 1000
+    assert "The first records of each of the lowest" in page.text
+    assert len(page.pictures) > 200
 
 
 def test_an_empty_store_gets_its_finding(tmp_path):

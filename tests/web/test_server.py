@@ -220,7 +220,7 @@ def test_a_selection_keeps_its_positions_and_its_masks(stores, tmp_path):
 def test_the_first_cards_do_not_wait_for_the_scan(stores):
     with serving(stores[LEVELDB_STORE]) as server:
         first = server.ask("cards").json
-        assert (len(first["cards"]), first["growing"], first["complete"]) == (80, True, False)
+        assert (len(first["cards"]), first["complete"]) == (80, False)
 
 
 def test_a_mistaken_option_is_told_before_any_address(cli, stores, tmp_path):

@@ -26,7 +26,7 @@ export async function open(root, { at, ...filters }, signal, fail) {
   };
 }
 
-/** Fill a filter with `[value, name, count]` choices. One in use stays as it is, or it would close. */
+/** Fill a filter with `[value, name, count]` choices. One in use waits, or it would close. */
 function offer(select, choices, chosen = "") {
   if (select === document.activeElement) {
     select.onblur = () => offer(select, choices, chosen);

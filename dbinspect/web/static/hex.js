@@ -56,7 +56,8 @@ export class HexView {
 
   #paint(cell) {
     const offset = Number(cell.dataset.offset);
-    cell.classList.toggle("lit", this.#lit.some(([start, stop]) => start <= offset && offset < stop));
+    const lit = this.#lit.some(([start, stop]) => start <= offset && offset < stop);
+    cell.classList.toggle("lit", lit);
   }
 
   #draw(first, last) {

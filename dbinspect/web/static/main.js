@@ -37,7 +37,6 @@ async function show() {
 
 function showFrame(view, { store }) {
   byId("store").value = store ?? "0";
-  byId("store").disabled = byId("store").length < 2;
   document.title = `${byId("store").selectedOptions[0]?.text ?? ""} · dbinspect`;
   for (const [tab, key] of [["records", "g"], ["overview", "o"]]) {
     const link = Object.assign(byId(`to-${tab}`), { href: address(tab, { store }) });

@@ -48,7 +48,7 @@ function followPointer(surface, fail, show) {
     const x = cell((clientX - box.left) / box.width, width);
     const y = cell((clientY - box.top) / box.height, height);
     const marker = surface.closest("svg").querySelector(".marker");
-    for (const [name, value] of Object.entries({ x, y, width: 1 })) marker.setAttribute(name, value);
+    for (const attribute of Object.entries({ x, y, width: 1 })) marker.setAttribute(...attribute);
     wanted = [x, y];
     if (!busy) catchUp().catch(fail);
   };
