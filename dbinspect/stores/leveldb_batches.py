@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import struct
+import sys
 from array import array
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +29,8 @@ from dbinspect.text import counted
 _BATCH = struct.Struct("<QI")  # the sequence number of the first write, and the number of writes
 _ALIKE_BEFORE_LEAP, _LONGEST_LEAP = 4, 1024
 _RESUME_WITHIN = 4 << 20  # bytes after damage in which the start of a write is looked for
+_RESUME_TRIES = 16
+_POSSIBLE_PUT = re.compile(rb"\x01[^\0\x01]")  # then the size of a key
 
 
 class LogReader:
@@ -87,11 +92,11 @@ class LogReader:
         size, start = varint(self._payload, at + 1)
         return self._payload[start : start + size]
 
-    def _walk(self, at: int, stop: int) -> tuple[array[int], int]:
+    def _walk(self, at: int, stop: int, most: int = sys.maxsize) -> tuple[array[int], int]:
         """The start of each whole write from `at` on, and the end of the last."""
         payload, starts = self._payload, array("q")
         alike = stride = 0
-        while at < stop and payload[at] <= PUT:
+        while at < stop and payload[at] <= PUT and len(starts) < most:
             try:
                 key_size, key = varint(payload, at + 1)
                 size, value = (
@@ -118,22 +123,23 @@ class LogReader:
         return most
 
     def _resume(self, piece: Piece) -> None:
-        """Pick up a batch after damage: at the first offset from which writes reach its end."""
-        if not piece.has_tail:
-            return
-        at, limit = piece.start - 1, min(piece.stop, piece.start + _RESUME_WITHIN)
-        while (at := self._payload.find(PUT, at + 1, limit)) >= 0:
+        """Pick up a batch after damage, at the first offset from which convincing writes follow."""
+        limit = min(piece.stop, piece.start + _RESUME_WITHIN)
+        offsets = (it.start() for it in _POSSIBLE_PUT.finditer(self._payload, piece.start, limit))
+        promising = (at for at in offsets if self._alike(self._walk(at, piece.stop, 2)[0]))
+        for at in islice(promising, _RESUME_TRIES):
             starts, end = self._walk(at, piece.stop)
-            if end == piece.stop and self._convincing(starts):
+            if self._alike(starts) and (end == piece.stop if piece.has_tail else len(starts) > 3):
                 self._add(starts, self._next or (self._stated or 0) + 1)
                 return
 
-    def _convincing(self, starts: array[int]) -> bool:
+    def _alike(self, starts: array[int]) -> bool:
         """Pixels can pass for a write by chance, but not with a key that is like the others."""
+        if len(starts) < 2 or any(self._payload[at] != PUT for at in starts):
+            return False
         first, last = self._key(starts[0]), self._key(starts[-1])
         text = (first + last).decode(errors="surrogateescape").isprintable()
-        alike = len(first) > 1 and first[:2] == last[:2] and (text or len(first) == len(last))
-        return len(starts) > 1 and alike and all(self._payload[at] == PUT for at in starts)
+        return first != last and first[:2] == last[:2] and (text or len(first) == len(last))
 
     def finish(self, folder: Path) -> tuple[Versions, Bytes]:
         """The newest write to each key, and the buffer that the values lie in."""

@@ -58,6 +58,10 @@ class Tree(NamedTuple):
         return cls(*build.tree.unpack(raw))
 
     @property
+    def sorts_as_bytes(self) -> bool:
+        return not self.flags & (REVERSE_KEYS | INTEGER_KEYS)
+
+    @property
     def pages(self) -> int:
         return self.branch_pages + self.leaf_pages + self.overflow_pages
 

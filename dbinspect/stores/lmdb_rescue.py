@@ -54,20 +54,21 @@ class _Freed(NamedTuple):
     certain: bool  # whether they are those of the last commit, and all of them
 
 
-def rescue(file: Path, pages: PageMap, tree: Tree | None, *, carve: bool = True) -> Survivors:
+def rescue(file: Path, pages: PageMap, tree: Tree | None, *, carve: bool) -> Survivors:
     """What `tree` reaches, and with `carve` what other leaves hold of the keys that it has lost.
 
     `pages` maps the whole file, and does not check the order of keys.
     """
     headers = read_headers(pages.data[:HEAD_BYTES].tobytes())
     current = len(headers) == 2  # with one meta page lost, the tree may be a commit behind
-    ordered = PageMap(pages.data, pages.build, pages.page_size)
-    reached, damage = _walk(ordered, tree) if tree else (_joined([]), [])
+    ordered = not tree or tree.sorts_as_bytes
+    checking = PageMap(pages.data, pages.build, pages.page_size, ordered=ordered)
+    reached, damage = _walk(checking, tree) if tree else (_joined([]), [])
     extents = carving.written_extents(file)
     carved = _Carved.of(pages, _joined(list(carving.carve(pages, extents)) if carve else []))
     freed = _freed(pages, headers, carved.free_list)
     found = carved.records[~np.isin(carved.records // pages.page_size, reached // pages.page_size)]
-    if current:
+    if current and ordered:
         found = found[_within(pages.keys(found), damage)]
     standing = np.append(np.full(len(reached), _REACHED), _standing(pages, found, headers, freed))
     versions = _Versions(pages, np.append(reached, found), standing)

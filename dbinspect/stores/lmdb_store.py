@@ -22,8 +22,6 @@ from dbinspect.stores.damage import overtaken
 from dbinspect.stores.detect import data_file, head_of
 from dbinspect.stores.lmdb_header import (
     DUPLICATES,
-    INTEGER_KEYS,
-    REVERSE_KEYS,
     Header,
     Tree,
     read_headers,
@@ -90,7 +88,7 @@ class LmdbStore(Store):
         if tree.flags & DUPLICATES:
             cause = "is an LMDB with several values a key (MDB_DUPSORT), which Caffe does not use"
             raise NotAStoreError(self.path, cause, "Read it with mdb_dump.")
-        ordered = not tree.flags & (REVERSE_KEYS | INTEGER_KEYS)
+        ordered = tree.sorts_as_bytes
         self.pages = PageMap(self._data, header.build, header.page_size, ordered=ordered)
         self._open_tree: LmdbTree | None = LmdbTree(self.pages, tree, self.damage, self._read)
         self._nodes = lru_cache(_CACHED_TWIGS)(self._open_tree.nodes)

@@ -23,7 +23,7 @@ from dbinspect.stores.base import (
     Positions,
     as_array,
 )
-from dbinspect.stores.lmdb_header import INTEGER_KEYS, REVERSE_KEYS, Tree
+from dbinspect.stores.lmdb_header import Tree
 from dbinspect.stores.lmdb_pages import FLOOR, PAGE, UNBOUNDED, PageMap, unbounded
 
 _MAX_DEPTH = 32  # the C library's own limit
@@ -70,7 +70,7 @@ class LmdbTree:
 
     def sort_key(self, key: bytes) -> bytes:
         """The key in a form that compares as this tree orders it."""
-        return key[::-1] if self.tree.flags & (REVERSE_KEYS | INTEGER_KEYS) else key
+        return key if self.tree.sorts_as_bytes else key[::-1]
 
     def _report(self, damage: list[Damage]) -> None:
         self._whole &= not damage

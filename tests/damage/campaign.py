@@ -119,6 +119,7 @@ def trial(original, folder, chance):
         "traceback": any("a bug" in result.err for result in results.values()),
         "changed source": fingerprint(store) != before,
         f"exit 0 with records missing from {passed}": outcome == "unnoticed",
+        "the API passed what dump did not give": read not in (None, seen),
         "check missed damage": bool(not passed and results["check"].out)
         and b"store-damaged" not in results["check"].out,
         "a record that was never written": exact

@@ -168,13 +168,25 @@ def test_a_cut_log_gives_the_fragments_before_the_cut(logged):
     assert "is cut short" in damage
 
 
-def test_a_batch_is_picked_up_again_after_a_bad_fragment(tmp_path):
+@pytest.mark.parametrize("offsets", [[40_000], [40_000, 100_000]])
+def test_a_batch_is_picked_up_again_after_each_bad_fragment(tmp_path, offsets):
     store = commit_leveldb(tmp_path / "db", ENTRIES)
-    flip(one(store, "*.log"), 40_000)
+    for offset in offsets:
+        flip(one(store, "*.log"), offset)
     read, damage = read_around(store)
     assert read.items() < ENTRIES.items()
-    assert len(read) >= len(ENTRIES) - 32_768 // 270 - 2
+    assert len(read) >= len(ENTRIES) - len(offsets) * (32_768 // 270 + 2)
     assert "is corrupt at byte 32,768" in damage
+
+
+@pytest.mark.parametrize("pixels", [b"\1", b"\1\2", b"\1\2\0\0\0"])
+def test_values_that_look_like_writes_are_not_taken_for_them(tmp_path, pixels):
+    entries = {b"%08d" % index: pixels * 20_000 for index in range(10)}
+    store = commit_leveldb(tmp_path / "db", entries)
+    flip(one(store, "*.log"), 40_000)
+    read = read_around(store)[0]
+    assert read.items() < entries.items()
+    assert b"00000000" in read or b"00000009" in read
 
 
 def test_a_zeroed_end_of_a_log_is_not_taken_for_padding(logged):

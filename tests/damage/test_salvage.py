@@ -3,6 +3,7 @@
 import shutil
 import struct
 
+import lmdb
 import pytest
 
 import dbinspect
@@ -18,6 +19,7 @@ from tests.damage.harm import (
     overwrite,
     records,
     swap_pages,
+    write,
     zero_page,
 )
 from tests.support import fingerprint, read_store, write_store
@@ -152,6 +154,20 @@ def test_an_old_copy_of_a_lost_leaf_is_marked_as_uncertain(tmp_path):
     assert entries[b"00000010"] == ENTRIES[b"00000010"]
     assert b"00000010" in result.uncertain.keys
     assert b"00000021" not in entries
+
+
+def test_one_of_several_named_databases_gets_no_record_of_another(tmp_path, cli):
+    numbered = {struct.pack("<Q", index): value for index, value in enumerate(ENTRIES.values())}
+    with lmdb.open(str(tmp_path / "db"), max_dbs=2, map_size=1 << 30, lib_version=0) as env:
+        for name, entries in {b"images": numbered, b"other": dict.fromkeys(numbered, b"x")}.items():
+            with env.begin(env.open_db(name, integerkey=True), write=True) as transaction:
+                write(transaction, entries)
+    data = tmp_path / "db" / "data.mdb"
+    zero_page(data, *pages_with(data, ENTRIES[b"00000050"]))
+    entries = salvaged(data.parent, subdb="images")[1]
+    assert entries.items() < numbered.items()
+    assert len(entries) == 996
+    assert "salvage gets 996" in cli("check", data.parent, "--subdb", "images").out
 
 
 def test_a_value_that_no_longer_parses_is_named(tmp_path, cli):

@@ -1,9 +1,10 @@
 """Coverage-guided fuzzing of the page map, of salvage's carving, and of LevelDB's files.
 
-    python -m tests.fuzz.fuzz_pages -max_total_time=300 -max_len=64
+    python -m tests.fuzz.fuzz_pages -runs=15000 -max_len=64 [CORPUS_FOLDER]
 
 An input is a choice of a small store and a list of edits to it. LevelDB's checksums are made to
-pass, so that the edits reach the parsers behind them.
+pass, so that the edits reach the parsers behind them. Under atheris the process grows with
+each input, so make several runs on one corpus rather than one long run.
 """
 
 import shutil
