@@ -14,6 +14,7 @@ from dbinspect.formats.batch import Batch
 from dbinspect.spans import Ints, Spans
 
 _MOST_DIGITS = 18
+_LONGEST_STEP = (1 << 31) - 1
 _INDEX_DIGITS = 5  # a shorter number before an underscore is more likely a class
 _WORD = re.compile(rb"\D*")
 _NAMED = re.compile(rb"(?:(\d{5,18})_|(\d{1,18})$)?(?:.*[/\\])?([^.]*)", re.DOTALL)
@@ -31,7 +32,7 @@ class KeySteps(Probe):
         self.numbered = 0  # keys with a number
         self.indexed = 0  # those among them that are `%08d_name`
         self.highest = 0
-        self.rows, self.steps = Column(np.int64), Column(np.int64)
+        self.rows, self.steps = Column(np.uint32), Column(np.int32)
         self._first: tuple[int, int] | None = None  # a row and its number
         self._last = -1
 
@@ -50,14 +51,14 @@ class KeySteps(Probe):
         steps = np.diff(numbers)
         odd = steps != 1 if self.indexed else steps < 0  # gaps in plain numbers are how sets split
         self.rows.extend(rows[1:][odd])
-        self.steps.extend(steps[odd])
+        self.steps.extend(steps[odd].clip(-1, _LONGEST_STEP))
 
     def merge(self, later: Self) -> None:
         if later._first:
             row, number = later._first
             if number - self._last != 1:
                 self.rows.extend(np.array([self.count + row]))
-                self.steps.extend(np.array([number - self._last]))
+                self.steps.extend(np.array([number - self._last]).clip(-1, _LONGEST_STEP))
             self.rows.extend(later.rows.values + self.count)
             self.steps.extend(later.steps.values)
             self._last, self.highest = later._last, max(self.highest, later.highest)
@@ -100,7 +101,12 @@ class KeyIdentities(Probe):
         self.columns = (Column(np.int64), Column(np.uint32), Column(np.uint32))
 
     def see_batch(self, batch: Batch) -> None:
-        table = np.array([_identities(key) for key in batch.keys], np.int64)
+        keys = batch.chunk.keys
+        rows, numbers, _ = key_numbers(keys, b"")
+        if len(rows) == len(keys) and not (keys.matrix() == ord("_")).any():
+            table = np.outer(numbers + 1, [1, 0, 0])
+        else:
+            table = np.array([_identities(key) for key in batch.keys], np.int64)
         for column, values in zip(self.columns, table.T, strict=True):
             column.extend(values)
 

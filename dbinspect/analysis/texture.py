@@ -15,6 +15,7 @@ from dbinspect.spans import Array, Ints
 
 _GLANCE, _CLOSE_LOOK = 24, 1024  # points of a record at which its two readings are compared
 _SMOOTHER = 1.5  # how much smoother one reading must be, to count as the true one
+_ROUNDING = 0.1  # the mean step in a patch of white that JPEG has left nearly flat
 _SMALLEST_SIDE = 8  # in less, noise can pass for either reading
 _MASK_VALUES = 32
 _VALUES_KEPT = 256
@@ -50,7 +51,9 @@ class Texture(Flags):
         self.planar += int((as_planes * _SMOOTHER < as_pixels).sum())
         if (suspects := as_pixels < as_planes).any():
             as_planes, as_pixels = _roughness(arrays[suspects], _CLOSE_LOOK)
-            self.flag("interleaved", rows[suspects][as_pixels * _SMOOTHER < as_planes].tolist())
+            noise = 0 if arrays.dtype.kind == "f" else _ROUNDING
+            clearly = as_pixels * _SMOOTHER + noise < as_planes
+            self.flag("interleaved", rows[suspects][clearly].tolist())
 
     def merge(self, later: Self) -> None:
         super().merge(later)
@@ -77,7 +80,7 @@ def _blank(arrays: Array) -> Ints:
 
 
 def _has_few_values(array: Array) -> bool:
-    values = np.unique(array.ravel()[:: array.size // 4096 + 1])
+    values = np.unique(array.ravel()[:: array.size // 1024 + 1])
     if len(values) > _MASK_VALUES or (values != values.round()).any():
         return False
     return len(values) <= array.size // 4 or bool((values[values != 255] < _MASK_VALUES).all())
@@ -89,7 +92,7 @@ def _roughness(arrays: Array, points: int) -> tuple[Array, Array]:
     places = _neighbourhoods(channels, height, width, points)
     with np.errstate(all="ignore"):
         values = arrays.reshape(len(arrays), -1).take(places, axis=1).astype(np.float32)
-        steps = np.abs(values[:, 1:] - values[:, :1]).reshape(len(arrays), 2, -1).sum(axis=2)
+        steps = np.abs(values[:, 1:] - values[:, :1]).reshape(len(arrays), 2, -1).mean(axis=2)
     return steps[:, 0], steps[:, 1]
 
 

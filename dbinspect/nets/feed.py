@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -77,6 +78,10 @@ class Feed:
                     return True
                 reached.update(layer.tops)
         return False
+
+    def names(self, path: Path) -> bool:
+        """Whether its source is this very store."""
+        return os.path.realpath(self.source.path) == os.path.realpath(path)
 
     def holder(self, name: str) -> Node:
         """Where a transform's setting stands: V1 nets may still have it in `data_param`."""

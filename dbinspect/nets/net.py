@@ -61,7 +61,7 @@ class Reference(NamedTuple):
 
     @property
     def path(self) -> Path:
-        return self.root / self.written
+        return self.root / self.written.partition("\0")[0]  # as C reads it
 
     @classmethod
     def of(cls, node: Node, field: str, root: Path) -> Reference:

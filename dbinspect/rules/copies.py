@@ -9,7 +9,16 @@ import numpy as np
 
 from dbinspect.analysis.twins import first_matches
 from dbinspect.rules import fixes
-from dbinspect.rules.base import Verdict, Verdicts, count_of, first_rows, percent, rule, stretches
+from dbinspect.rules.base import (
+    Verdict,
+    Verdicts,
+    count_of,
+    first_rows,
+    listed,
+    percent,
+    rule,
+    stretches,
+)
 from dbinspect.rules.keys import repeated_indices
 from dbinspect.rules.subject import Subject
 from dbinspect.spans import Mask
@@ -59,7 +68,7 @@ def label_conflict(subject: Subject) -> Verdicts:
         return
     group = subject.twins == subject.twins[rows.argmax()]
     labels = np.unique(subject.ledger.labels.values[group]).tolist()
-    first = f"; the first is labelled {' and '.join(map(str, labels[:4]))}" * (len(labels) > 1)
+    first = f"; the first has the labels {listed(labels)}" * (len(labels) > 1)
     yield Verdict(
         f"{count_of(rows):,} records share their pixels with one that is labelled otherwise{first}",
         rows=rows,

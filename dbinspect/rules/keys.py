@@ -33,7 +33,7 @@ def repeated_indices(subject: Subject) -> Ints:
 
 
 def _with_previous(subject: Subject, row: int) -> list[str]:
-    return [show_key(key) for key in subject.keys(np.array([row - 1, row]))]
+    return [show_key(key) for key in subject.keys(np.array([row - 1, row], np.int64))]
 
 
 @rule("key-order", "warning")
@@ -68,7 +68,7 @@ def key_gaps(subject: Subject) -> Verdicts:
         gaps &= (rows > 0) | (steps > 2)
     if not gaps.any():
         return
-    missing, afters = int((steps[gaps] - 1).sum()), subject.keys(rows[gaps][:6])
+    missing, afters = int((steps[gaps] - 1).sum()), subject.keys(rows[gaps][:6].astype(np.int64))
     stops = [int(key.partition(b"_")[0]) for key in afters]
     ranges = (
         str(stop - 1) if step == 2 else f"{stop - step + 1} to {stop - 1}"

@@ -46,7 +46,7 @@ def _remedy(subject: Subject, mean: MeanSource) -> str:
 
 @rule("mean-shape", "error", ON_READ)
 def mean_shape(subject: Subject) -> Verdicts:
-    """A mean file has not the shape of the records, or `mean_value`s are not one a channel."""
+    """A mean file differs in shape from the records, or `mean_value`s are not one a channel."""
     for mean in subject.means:
         shape, feed = _fed_shape(subject, mean), mean.feed
         if feed and feed.mean_file and not mean.is_file:

@@ -50,6 +50,8 @@ def net_coverage(study: Study) -> Verdicts:
         (batches, line), size, count = feed.net.test_iter, feed.batch_size, subject.count
         if not size or batches * size == count or id(feed.net) in judged:
             continue
+        if subject.stands_in and _is_training_source(subject):
+            continue
         judged.add(id(feed.net))
         fitting = next(it for it in range(min(size, count), 0, -1) if count % it == 0)
         resize = f", and batch_size: {fitting} at {feed.data.line_of('batch_size')}"
@@ -60,6 +62,11 @@ def net_coverage(study: Study) -> Verdicts:
             fix=f"Set test_iter: {count // fitting}{resize * (fitting != size)}",
             where=str(line),
         )
+
+
+def _is_training_source(subject: Subject) -> bool:
+    """Whether the net itself names this store, and only for training."""
+    return {feed.net.phase for feed in subject.feeds if feed.names(subject.path)} == {"TRAIN"}
 
 
 @rule("net-shape", "error", ON_STUDY)

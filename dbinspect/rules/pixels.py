@@ -127,7 +127,10 @@ def layout_hwc(subject: Subject) -> Verdicts:
     count = count_of(rows)
     # A few photos in a thousand, of fabrics and grids, are as smooth either way.
     if subject.format in ("datum", "ssd") and count and count >= 0.01 * subject.count:
-        throughout = count > 10 * planar and 3 * count >= subject.count
+        throughout = count > 10 * planar and 4 * count >= subject.count
+        if throughout:  # then so are those too flat to tell
+            rows = subject.ledger.shaped({it for it in subject.shapes if it[0] in (3, 4)})
+            count = count_of(rows)
         yield Verdict(
             f"the header says planes, but the pixels of {counted(count, 'record')} are interleaved",
             rows=rows,

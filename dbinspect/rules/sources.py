@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from difflib import SequenceMatcher
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING
 from dbinspect.errors import Error
 from dbinspect.nets.net import Layer, Model, Reference
 from dbinspect.rules.base import ON_STUDY, Verdict, Verdicts, rule
-from dbinspect.stores.detect import stores_in
+from dbinspect.stores.detect import find_store, stores_in
 
 if TYPE_CHECKING:
     from dbinspect.nets.feed import Feed
@@ -35,8 +36,9 @@ def net_source(study: Study) -> Verdicts:
     """
     if not (model := study.model):
         return
-    yield from (_dead(place, Error(None, "")) for place in model.missing)
-    yield from (_dead(place, error) for place, error in study.dead)
+    yield from (_dead(place, Error(None, "is a folder"), "*.prototxt") for place in model.missing)
+    for place, error in study.dead:
+        yield _dead(place, error, "*.binaryproto" if place.field == "mean_file" else None)
     for feed, subject in study.feeds.items():
         if subject:
             yield from _unopenable(feed, subject)
@@ -52,12 +54,12 @@ def net_source(study: Study) -> Verdicts:
         )
 
 
-def _dead(place: Reference, error: Error) -> Verdict:
+def _dead(place: Reference, error: Error, pattern: str | None) -> Verdict:
     if not place.written:
-        message, fix = f"the layer has no {place.field}", "Name the database in its data_param."
+        message, fix = f"the layer has no {place.field}", "Name what it should read."
         return Verdict(message, fix, caffe="aborts", where=str(place.line))
-    cause, fix = "", error.fix
-    exists, match = os.path.lexists(place.path), _likely_match(place)
+    cause, fix = "", error.fix or "Mend the path."
+    exists, match = os.path.lexists(place.path), _likely_match(place, pattern)
     if not exists:
         cause = "paths count from the folder that Caffe runs in (--root), not from the net's"
         fix = "Mend the path, or give --root."
@@ -72,24 +74,24 @@ def _dead(place: Reference, error: Error) -> Verdict:
     )
 
 
-def _likely_match(place: Reference) -> str | None:
-    """What the path means from a folder above the net, or else the likest thing beside the net."""
-    folder, written = place.line.file.absolute().parent, PureWindowsPath(place.written)
+def _likely_match(place: Reference, pattern: str | None) -> Path | None:
+    """A tail of the path that exists near the net, or else the likest thing beside the net.
+
+    `pattern` says what such files are called; None stands for stores.
+    """
+    net, written = place.line.file.absolute(), PureWindowsPath(place.path)
     parts = [part for part in written.parts if part != written.anchor]
-    tails = (Path(*parts[start:]) for start in range(len(parts)))
-    found = [base / tail for tail in tails for base in (folder, *folder.parents[:3])]
-    found = [it for it in found if os.path.exists(it)]  # noqa: PTH110 (Path.exists can raise)
-    if not found:
-        patterns = {"source": None, "mean_file": "*.binaryproto"}
-        pattern = patterns.get(place.field, "*.prototxt")
-        near = sorted(folder.glob(pattern)) if pattern else stores_in(folder, 2)
-        near = [it for it in near if it != place.line.file.absolute()]
-        found = sorted(near, key=lambda it: -SequenceMatcher(None, it.name, written.name).ratio())
-    found = [it for it in found if os.path.realpath(it) != os.path.realpath(place.path)]
-    if not found:
-        return None
-    root = place.root.absolute()
-    return str(found[0].relative_to(root) if found[0].is_relative_to(root) else found[0])
+    tails = (base.joinpath(*parts[at:]) for at in range(len(parts)) for base in net.parents[:4])
+    found: list[Path] = []
+    with suppress(OSError):
+        found = [it for it in tails if (it.is_file() if pattern else find_store(it))]
+        found = found or sorted(
+            sorted(net.parent.glob(pattern)) if pattern else stores_in(net.parent, 2),
+            key=lambda it: -SequenceMatcher(None, it.name, written.name).ratio(),
+        )
+    root, known = place.root.absolute(), (net, place.path.absolute())
+    matches = (it for it in found if it not in known)
+    return next((it.relative_to(root) if it.is_relative_to(root) else it for it in matches), None)
 
 
 def _unopenable(feed: Feed, subject: Subject) -> Verdicts:
@@ -129,4 +131,4 @@ def _file_reader(layer: Layer, model: Model) -> Verdict | None:
     place = Reference.of(layer.node.child(name), "source", model.root)
     if os.path.isfile(place.path):  # noqa: PTH113
         return None
-    return _dead(place, Error(None, "is a folder", 'For a database, set type: "Data".'))
+    return _dead(place, Error(None, "is a folder", 'For a database, set type: "Data".'), "*.txt")

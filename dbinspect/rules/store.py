@@ -75,7 +75,7 @@ def _damaged(path: Path, damage: Sequence[Damage], subject: Subject | None) -> V
 
 @rule("store-incompatible", "warning", ON_READ)
 def store_incompatible(subject: Subject) -> Verdicts:
-    """The LMDB was written by a 32-bit build, or by LMDB 1.0, and a usual Caffe cannot open it."""
+    """The file was written by a 32-bit LMDB or by LMDB 1.0, so most Caffe builds cannot open it."""
     build = str(subject.summary.store.get("build", CAFFE_BUILD.name))
     if build != CAFFE_BUILD.name:
         narrow = "32-bit" in build

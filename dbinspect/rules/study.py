@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,12 +21,14 @@ from dbinspect.rules.fixes import argument
 from dbinspect.rules.mean_source import MeanSource, read_mean
 from dbinspect.rules.pixels import upright_shape
 from dbinspect.rules.subject import Subject
+from dbinspect.spans import Ints
+from dbinspect.stores.base import Positions
 from dbinspect.stores.detect import locate
 from dbinspect.text import StrPath
 
 if TYPE_CHECKING:
     from dbinspect.formats.content import Shape
-    from dbinspect.nets.net import Model, Net, Reference
+    from dbinspect.nets.net import Model, Reference
 
 Opener = Callable[[StrPath], AbstractContextManager[Database]]
 
@@ -72,8 +74,7 @@ class Study:
         if given and paired is not None and (targets := self.add(paired, TARGETS)):
             if given.db.selection:
                 own = given.db.positions
-                picks = slice(own.start, own.stop) if isinstance(own, range) else own
-                targets.db = targets.db.select(_within(picks, targets.db))
+                targets.db = targets.db.select(_as_index(own, targets.db.count()))
             _pair(given, targets)
         for subject in self.subjects:
             subject.stands_in = True
@@ -88,8 +89,11 @@ class Study:
         """Find the store behind each data layer, and what the net does with it."""
         if not self.model:
             return
-        for net in self.model.nets:
-            self._add_net(net, feeds_of(net, self.model.root))
+        feeds = [feeds_of(net, self.model.root) for net in self.model.nets]
+        if self.given and any(_names_targets(some, self.given.path) for some in feeds):
+            self.given.role = TARGETS
+        for some in feeds:
+            self._add_net(some)
         self.trace(scanned=False)
         for subject in self.subjects:
             if subject.feeds and subject.role == DATA:
@@ -97,13 +101,16 @@ class Study:
         if not self.given:
             self._compare_splits()
 
-    def _add_net(self, net: Net, feeds: list[Feed]) -> None:
-        inputs = [feed for feed in feeds if feed.is_learned_from] or feeds
-        targets = [feed for feed in feeds if feed not in inputs]
+    def _add_net(self, feeds: list[Feed]) -> None:
+        inputs, targets = _by_role(feeds)
         standing_in = self._stand_ins(inputs, targets)
+        # The net's other sources go with its own images, and not with a stranger in their place.
+        follow = not self.given or any(feed.names(self.given.path) for feed in feeds)
         for feed in (*inputs, *targets):
-            role = TARGETS if feed in targets else DATA
-            subject = self.feeds[feed] = standing_in.get(feed) or self._follow(feed, role)
+            subject = standing_in.get(feed)
+            if follow and not subject:
+                subject = self._follow(feed, TARGETS if feed in targets else DATA)
+            self.feeds[feed] = subject
             if subject:
                 subject.feeds.append(feed)
                 subject.names = subject.names or _label_map(feed)
@@ -115,10 +122,10 @@ class Study:
     def _stand_ins(self, inputs: list[Feed], targets: list[Feed]) -> dict[Feed, Subject]:
         """The given stores replace the sources that name them, or else the first of their kind."""
         found: dict[Feed, Subject] = {}
-        given = (subject for subject in self.subjects if subject.stands_in)
-        for subject, feeds in zip(given, (inputs, targets), strict=False):
-            named = [it for it in (*inputs, *targets) if _same(it.source.path, subject.path)]
-            found |= dict.fromkeys(named or feeds[:1], subject)
+        for subject in (subject for subject in self.subjects if subject.stands_in):
+            named = [it for it in (*inputs, *targets) if it.names(subject.path)]
+            alike = targets if subject.role == TARGETS else inputs
+            found |= dict.fromkeys(named or alike[:1], subject)
         return found
 
     def _follow(self, feed: Feed, role: str) -> Subject | None:
@@ -126,12 +133,16 @@ class Study:
             if not feed.source.written:
                 raise NotAStoreError(None, "is empty")
             path = locate(feed.source.path).path
-        except (NotAStoreError, OSError, ValueError) as error:
-            known = error if isinstance(error, Error) else Error(None, "cannot be read")
-            self.dead.append((feed.source, known))
+        except (NotAStoreError, OSError) as error:
+            self._note_dead(feed.source, error)
             return None
-        seen = next((it for it in self.subjects if _same(it.path, path)), None)
+        seen = next((it for it in self.subjects if it.path.samefile(path)), None)
         return seen or self.add(path, role)
+
+    def _note_dead(self, place: Reference, error: Error | OSError) -> None:
+        if isinstance(error, OSError):
+            error = Error(None, f"cannot be read: {error.strerror}")
+        self.dead.append((place, error))
 
     def _context(self, subject: Subject) -> list[str]:
         assert self.model
@@ -167,8 +178,8 @@ class Study:
                 if place.path.suffix == ".npy" and place.path.is_file():
                     raise InputError(None, "is a .npy file", "Caffe reads only a .binaryproto.")
                 yield read_mean(place.path, feed)._replace(where=str(place.line))
-            except InputError as error:
-                self.dead.append((place, error))
+            except (InputError, OSError) as error:
+                self._note_dead(place, error)
 
     def trace(self, *, scanned: bool) -> None:
         """Follow shapes through each net: those of the records, once they have been scanned."""
@@ -192,20 +203,27 @@ class Study:
         return feed.decoded(subject.shape, subject.encoded)
 
 
+def _by_role(feeds: list[Feed]) -> tuple[list[Feed], list[Feed]]:
+    """The feeds of one net that give its inputs, and those that give its targets."""
+    inputs = [feed for feed in feeds if feed.is_learned_from] or feeds
+    return inputs, [feed for feed in feeds if feed not in inputs]
+
+
+def _names_targets(feeds: list[Feed], path: Path) -> bool:
+    inputs, targets = (any(feed.names(path) for feed in some) for some in _by_role(feeds))
+    return targets and not inputs
+
+
 def _pair(data: Subject, targets: Subject) -> None:
     if targets not in data.partners:
         data.partners.append(targets)
         targets.partners.append(data)
 
 
-def _within(picks: slice | np.ndarray, db: Database) -> slice | np.ndarray:
-    return picks if isinstance(picks, slice) else picks[picks < db.count()]
-
-
-def _same(one: Path, other: Path) -> bool:
-    with suppress(OSError, ValueError):
-        return one.samefile(other)
-    return False
+def _as_index(positions: Positions, count: int) -> slice | Ints:
+    if isinstance(positions, range):
+        return slice(positions.start, positions.stop)
+    return positions[positions < count]
 
 
 def _label_map(feed: Feed) -> Names:

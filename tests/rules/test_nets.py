@@ -15,6 +15,7 @@ from tests.rules.conftest import (
     conv,
     data,
     layer,
+    masks,
     only,
     photos,
     rules,
@@ -238,3 +239,33 @@ def test_no_slip_in_a_net_is_a_crash(changes):
         assert error.path == net
     else:
         assert changes or not checkup.findings
+
+
+def test_a_training_store_is_not_held_to_test_iter(splits):
+    solver = write(f'net: "{splits}" test_iter: 3', "solver.prototxt")
+    assert rules(dbinspect.check("train", net=solver)) == []
+    only(dbinspect.check("train", net=solver, phase="test"), "net-coverage", "warning")
+
+
+@pytest.mark.parametrize("source", ["", "a" * 5000, r"a\0b", ".", "net.prototxt"], ids=range(5))
+def test_a_source_that_is_no_store(source):
+    only(dbinspect.check(write(data(source) + classifier())), "net-source", "error")
+    net = write(data(transform=f'mean_file: "{source}"') + classifier())
+    only(check(sound(), net=net), "net-source", "error")
+
+
+@pytest.mark.parametrize("given", ["train", "train_masks", "other"])
+def test_a_store_is_paired_only_with_its_own_masks(given):
+    net = conv("data", "scores", 3, "kernel_size: 1") + layer(
+        "SoftmaxWithLoss", "scores label", "l"
+    )
+    for name, count in (("test", 20), ("train", 30), ("other", 40)):
+        write_store(name, sound(count, seed=count))
+        write_store(f"{name}_masks", [datum(it) for it in masks(count)])
+        for source, top in [(name, "data"), (f"{name}_masks", "label")] * (name != "other"):
+            net = data(source, tops=top, phase=name.upper()) + net
+    checkup = dbinspect.check(given, net=write(net))
+    read = {summary.path.name for summary in checkup.summaries}
+    assert rules(checkup) == [] and read == (
+        {given} if given == "other" else {"train", "train_masks"}
+    )

@@ -243,6 +243,14 @@ def test_one_interleaved_record_among_planar():
     assert "convert" not in only(check(values), "layout-hwc", "warning", 7).fix
 
 
+def test_a_nearly_flat_patch_proves_no_layout():
+    patch = np.full(3 * 24 * 32, 255, np.uint8)
+    patch[0:150:3] = 254
+    values = [datum(it.transpose(2, 0, 1), n % 3) for n, it in enumerate(photos(30))]
+    values[7] = datum(patch.reshape(3, 24, 32), 1)
+    assert rules(check(values)) == []
+
+
 def test_fashion_in_colour_is_told_apart_in_both_layouts(fashion):
     grey, labels = fashion().images[:2000], fashion().labels[:2000].tolist()
     planar = (grey * noise(2000, 3, 1, 1).clip(60).astype(float) / 255).astype(np.uint8)

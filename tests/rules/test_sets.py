@@ -22,7 +22,7 @@ from tests.rules.conftest import (
     sound,
     write,
 )
-from tests.support import datum, encoded_datum, image_file, noise, ssd_value, write_store
+from tests.support import datum, encoded_datum, field, image_file, noise, ssd_value, write_store
 
 
 def shuffled(labels):
@@ -322,3 +322,27 @@ def test_an_unfinished_ocr_store(change):
     assert rules(checkup) == ["ocr-count"] * len(change)
     unlabelled = [b"image-000000002"] * (b"label-000000002" in change)
     assert list(checkup.offenders("ocr-count")) == unlabelled
+
+
+def tensors(array, label):
+    pixels = (
+        b"".join(field(1, size) for size in array.shape) + field(2, 3) + field(5, array.tobytes())
+    )
+    return field(1, pixels) + field(1, field(2, 2) + field(4, label))
+
+
+@pytest.mark.parametrize("kind", ["image", "ocr", "caffe2"])
+def test_other_formats_are_mended_too(kind, backend, run_fix):
+    pictures = noise(12, 8, 8, 3)
+    pictures[7], pictures[9] = 0, pictures[3]
+    files = {b"image-%09d" % n: image_file(it) for n, it in enumerate(pictures, 1)}
+    entries = {
+        "image": {name[6:]: file for name, file in files.items()} | {b"length": b"12"},
+        "ocr": files | {b"label" + name[5:]: b"a" for name in files} | {b"num-samples": b"12"},
+        "caffe2": [tensors(it, n % 3) for n, it in enumerate(pictures)],
+    }
+    blank, _ = dbinspect.check(write_store("db", entries[kind], backend)).findings
+    copy = only(dbinspect.check(run_fix(blank)), "duplicates", "warning")
+    checkup = dbinspect.check(run_fix(copy))
+    assert (checkup.findings, checkup.summary.coverage.records) == ([], 10)
+    assert (checkup.summary.format, checkup.summary.backend) == (kind, backend)
