@@ -6,6 +6,7 @@ walk starts at every restart point at once, and takes one entry from each in a s
 
 from __future__ import annotations
 
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,21 +76,14 @@ def entries(contents: Spans, file: Path, *, repeats: bool = False) -> Entries:
     steps = _walk(data, *_restarts(contents))
     if not steps:
         return Entries(Spans.of([]), np.empty(0, np.uint64), Spans.of([]))
-    columns = zip(*(step.fields for step in steps), strict=True)
-    shared, starts, values, value_sizes = map(np.concatenate, columns)
+    shared, starts, values, value_sizes, before = map(np.concatenate, zip(*steps, strict=True))
     sizes = shared + values - starts
-    if sizes.min() < TAG_BYTES or (shared > starts).any() or steps[0].fields[0].any():
+    if sizes.min() < TAG_BYTES or (shared > before).any():
         raise Malformed
     refuse_long_keys(file, sizes - TAG_BYTES)
-    # Read from before its start, each key's own bytes land in their columns.
-    width, lined_up = int(sizes.max()), starts - shared
-    matrix = Spans(data, lined_up, np.minimum(width, len(data) - lined_up)).matrix(width)
-    before = _inherit(matrix, shared, steps)
-    # The writes to one key stand together, the newest first. Sizes alone show most of the rest.
-    repeated = (shared >= sizes - TAG_BYTES) & (sizes == sizes[before]) & (shared > 0)
-    rows = np.flatnonzero(repeats | ~repeated)
+    rows = np.flatnonzero(repeats | ~_needless(shared, sizes, before))
     rows = rows[starts[rows].argsort(kind="stable")]
-    keys = Spans(matrix.ravel(), rows * width, sizes[rows] - TAG_BYTES)
+    keys = _keys(data, starts[rows], shared[rows], sizes[rows])
     newest = np.append(True, repeats | keys.rising())
     rows, keys = rows[newest], keys.take(newest)
     tags = gather(keys.buffer, keys.offsets + keys.sizes, TAG_BYTES).view("<u8").ravel()
@@ -118,19 +112,22 @@ def _restarts(contents: Spans) -> tuple[Ints, Ints]:
 class _Step(NamedTuple):
     """One entry from each run that has one left."""
 
-    going_on: Ints  # which of the runs of the step before these are
-    # The bytes shared with the key before, the offsets of the key and the value, the value's size.
-    fields: tuple[Ints, Ints, Ints, Ints]
+    shared: Ints  # bytes of its key that are those of the key before
+    start: Ints  # of the rest of its key
+    value: Ints
+    value_size: Ints
+    before: Ints  # the size of the key before
 
 
 def _walk(data: Bytes, at: Ints, stops: Ints) -> list[_Step]:
-    steps, heads = [], _words_of(data)
+    steps, heads, before = [], _words_of(data), np.zeros_like(at)
     while len(going_on := (at < stops).nonzero()[0]):
-        at, stops = at[going_on], stops[going_on]
+        if len(going_on) < len(at):
+            at, stops, before = at[going_on], stops[going_on], before[going_on]
         shared, own, size, key = _sizes(data, heads[at].astype(np.int64), at)
         value = key + own
-        steps.append(_Step(going_on, (shared, key, value, size)))
-        at = value + size
+        steps.append(_Step(shared, key, value, size, before))
+        at, before = value + size, shared + own
         if np.count_nonzero(at > stops):
             raise Malformed
     return steps
@@ -150,14 +147,24 @@ def _sizes(data: Bytes, heads: Ints, at: Ints) -> tuple[Ints, Ints, Ints, Ints]:
     return shared, own, *varints(data, at)
 
 
-def _inherit(matrix: Bytes, shared: Ints, steps: list[_Step]) -> Ints:
-    """Fill in the bytes that each key shares with the one before it, and give that one's row."""
-    inherited = np.tri(shared.max() + 1, matrix.shape[1], -1, bool).take(shared, axis=0)
-    before = np.zeros(len(shared), np.int64)
-    last = slice(0, len(steps[0].going_on))
-    for step in steps[1:]:
-        rows = slice(last.stop, last.stop + len(step.going_on))
-        before[rows] = last.start + step.going_on
-        np.putmask(matrix[rows], inherited[rows], matrix.take(before[rows], axis=0))
-        last = rows
-    return before
+def _needless(shared: Ints, sizes: Ints, before: Ints) -> Mask:
+    """Older writes to the key before, as far as sizes show them; Caffe leaves a great many.
+
+    None is needless if another key shares bytes with a tag, which could be one of theirs.
+    """
+    beyond_key = shared - before + TAG_BYTES
+    older: Mask = (beyond_key >= 0) & (sizes == before)
+    return older & ~((beyond_key > 0) & (shared > 0) & ~older).any()
+
+
+def _keys(data: Bytes, starts: Ints, shared: Ints, sizes: Ints) -> Spans:
+    """Whole keys, without their tags, which follow them in the buffer."""
+    # Read from before its start, each key's own bytes land in their columns.
+    width, lined_up = int(sizes.max()), starts - shared
+    matrix = Spans(data, lined_up, np.minimum(width, len(data) - lined_up)).matrix(width)
+    # The other bytes come from the last key that has those columns as its own.
+    for first, stop in pairwise(np.bincount(shared).nonzero()[0].tolist()):
+        owners = np.flatnonzero(shared <= first)
+        band = matrix[:, first:stop].view(f"V{stop - first}")[:, 0]
+        band[:] = band[owners].repeat(np.diff(owners, append=len(shared)))
+    return Spans.of_rows(matrix, sizes - TAG_BYTES)

@@ -12,6 +12,7 @@ import struct
 import sys
 import tempfile
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -52,13 +53,14 @@ def read_every_way(path):
         for key, _ in list(store.items())[::37]:
             store.get(key), store.entry(store.rank(key))
     with suppress(Error):
-        recoverable(path)
+        return recoverable(path)
+    return 0
 
 
 def run(stores, folder, data):
-    """Apply one input. Any exception but our own errors is a finding."""
+    """Apply one input, and count the survivors. Any exception but our own is a finding."""
     if len(data) < 2:
-        return
+        return 0
     original, copy = stores[data[0] % len(stores)].path, folder / "case"
     shutil.rmtree(copy, ignore_errors=True)
     shutil.copytree(original, copy, ignore=shutil.ignore_patterns("LO[CG]*", "lock.mdb"))
@@ -70,7 +72,7 @@ def run(stores, folder, data):
         mock.patch("dbinspect.stores.leveldb_log.masked", lambda crc: _EqualToAll()),
         mock.patch("dbinspect.stores.leveldb_blocks.masked", lambda crc: _EqualToAll()),
     ):
-        read_every_way(copy)
+        return read_every_way(copy)
 
 
 def main():
@@ -84,7 +86,7 @@ def main():
 
     with tempfile.TemporaryDirectory() as folder:
         stores = list(originals(Path(folder)))
-        atheris.Setup(sys.argv, lambda data: run(stores, Path(folder), data))
+        atheris.Setup(sys.argv, partial(run, stores, Path(folder)))
         atheris.Fuzz()
 
 
