@@ -114,7 +114,8 @@ class _Knowledge(NamedTuple):
 
 def _knowledge(store: Store) -> _Knowledge:
     if not isinstance(store, RescuedLmdbStore):
-        return _Knowledge(store.damage, None, Offence(), (_OLDER_VERSIONS,) * bool(store.damage))
+        costly = [damage for damage in store.damage if damage.entries != 0]
+        return _Knowledge(costly, None, Offence(), (_OLDER_VERSIONS,) * bool(costly))
     found = store.survivors
     uncertain = found.keys.take(found.uncertain)
     offence = Offence(len(uncertain), uncertain.take(slice(FIRST_KEYS)).tolist())

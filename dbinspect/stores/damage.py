@@ -17,13 +17,13 @@ class Damage(NamedTuple):
     cause: str
     start: bytes | None = None
     stop: bytes | None = None
-    entries: int | None = None
+    entries: int | None = None  # that it costs, where known
     offset: int | None = None  # in the file
 
     def __str__(self) -> str:
         bounds = [("from", self.start), ("up to", self.stop)]
         keys = " ".join(f"{word} {show_key(key)}" for word, key in bounds if key is not None)
-        lost = "" if self.entries is None else counted(self.entries, "entry", "entries")
+        lost = "" if not self.entries else counted(self.entries, "entry", "entries")
         where = "" if self.offset is None else f"at byte {self.offset:,}"
         detail = ", ".join(filter(None, [where, lost, keys and f"keys {keys}"]))
         return f"{self.cause} ({detail})" if detail else self.cause

@@ -47,6 +47,9 @@ class Moment(NamedTuple):
     def size(self, name: str) -> int:
         return dict(self.sizes)[name]
 
+    def read(self, folder: Path, name: str) -> Bytes:
+        return mapped(folder / name)[: self.size(name)]
+
 
 class TableFile(NamedTuple):
     file: Path
@@ -65,29 +68,29 @@ class Contents(NamedTuple):
 
 def read_folder(folder: Path, moment: Moment) -> Contents:
     """The store as of a moment. Where the MANIFEST fails, every table and log is taken."""
-    manifest, damage = _manifest(folder, moment)
-    files = _numbered(folder, _TABLE)
+    manifests, logs = moment.numbered(_MANIFEST), moment.numbered(_LOG)
+    known = moment.current in manifests.values()
+    name = moment.current if known else manifests.get(max(manifests, default=0))
+    manifest = _manifest(folder, name, moment) if name else Manifest()
     tables = {
         number: TableFile(file, file.stat().st_size, manifest.tables.get(number))
-        for number, file in files.items()
+        for number, file in _numbered(folder, _TABLE).items()
     }
-    logs = moment.numbered(_LOG)
-    if not damage:
-        damage += _missing(manifest, tables, logs)
-    if not damage:
+    damage = [Damage(f"{name} {manifest.fault}")] if manifest.fault else []
+    damage = damage or _missing(manifest, tables, logs)
+    trusted = bool(name) and not damage
+    if not known:
+        damage.insert(0, Damage(_fault_of(moment.current), entries=0 if trusted else None))
+    if trusted:
         tables = {number: table for number, table in tables.items() if table.listed}
-        logs = {
-            n: name for n, name in logs.items() if n >= manifest.log or n == manifest.previous_log
-        }
-    damage += _cut_short(tables)
-    reader = LogReader(None if damage else manifest.last_sequence)
-    for number, name in sorted(logs.items()):
-        data = mapped(folder / name)[: moment.size(name)]
-        reader.read(name, data, live=moment.live and number == max(logs))
+        logs = {number: log for number, log in logs.items() if manifest.needs_log(number)}
+    writes = manifest.last_sequence if trusted else None
+    reader = LogReader(writes)
+    for number, log in sorted(logs.items()):
+        reader.read(log, moment.read(folder, log), live=moment.live and number == max(logs))
     logged, log_data = reader.finish(folder)
-    log_sizes = [moment.size(name) for name in logs.values()]
-    writes = None if damage else manifest.last_sequence
-    return Contents(tables, logged, log_data, log_sizes, writes, damage + reader.damage)
+    damage += _cut_short(tables) + reader.damage
+    return Contents(tables, logged, log_data, list(map(moment.size, logs.values())), writes, damage)
 
 
 def _numbered(folder: Path, pattern: re.Pattern[str]) -> dict[int, Path]:
@@ -97,23 +100,18 @@ def _numbered(folder: Path, pattern: re.Pattern[str]) -> dict[int, Path]:
     return {number: file for number, file in sorted(found.items()) if number < IN_LOG}
 
 
-def _manifest(folder: Path, moment: Moment) -> tuple[Manifest, list[Damage]]:
-    manifests, name, damage = moment.numbered(_MANIFEST), moment.current, []
-    if name not in manifests.values():
-        if name is None or not _MANIFEST.fullmatch(name):
-            damage.append(Damage(f"CURRENT is {'missing' if name is None else 'garbled'}"))
-        else:
-            damage.append(Damage(f"{name}, which CURRENT names, is missing"))
-        name = manifests[max(manifests)] if manifests else None
-    if name is None:
-        return Manifest(), damage
-    manifest = read_manifest(mapped(folder / name)[: moment.size(name)], live=moment.live)
+def _manifest(folder: Path, name: str, moment: Moment) -> Manifest:
+    manifest = read_manifest(moment.read(folder, name), live=moment.live)
     if manifest.comparator != BYTEWISE:
         cause = f"is a LevelDB with a key order of its own ({show_key(manifest.comparator)})"
         raise NotAStoreError(folder, cause, "Only the program that wrote it can read it.")
-    if manifest.fault:
-        damage.append(Damage(f"{name} {manifest.fault}"))
-    return manifest, damage
+    return manifest
+
+
+def _fault_of(current: str | None) -> str:
+    if current and _MANIFEST.fullmatch(current):
+        return f"{current}, which CURRENT names, is missing"
+    return f"CURRENT is {'missing' if current is None else 'garbled'}"
 
 
 def _missing(
@@ -131,7 +129,11 @@ def _missing(
 
 def _cut_short(tables: dict[int, TableFile]) -> list[Damage]:
     return [
-        Damage(f"table {file.name} is cut short: {size:,} of {listed.size:,} bytes")
+        Damage(
+            f"table {file.name} is cut short: {size:,} of {listed.size:,} bytes",
+            listed.smallest,
+            listed.largest,
+        )
         for file, size, listed in tables.values()
         if listed and size < listed.size
     ]

@@ -34,6 +34,9 @@ class Manifest:
     tables: dict[int, Listed] = field(default_factory=dict)
     fault: str = ""
 
+    def needs_log(self, number: int) -> bool:
+        return number >= self.log or number == self.previous_log
+
     def apply(self, edit: _Fields) -> None:
         added = {}
         while edit.left():

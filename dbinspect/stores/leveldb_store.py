@@ -113,8 +113,9 @@ class LevelDbStore(Store):
         ends, first = window.places["size"].cumsum(dtype=np.int64), 0
         while first < len(positions):
             fitting = int(np.searchsorted(ends, ends[first] + _PART_BYTES, "right"))
-            rows = slice(first, first := min(first + size, fitting))
+            rows = slice(first, min(first + size, fitting))
             yield _LevelDbPart(self.snapshot, positions[rows], window.take(rows))
+            first = rows.stop
 
     def entry(self, position: int) -> Entry | None:
         if position >= self._starts[-1] and self.count(position + 1) <= position:
@@ -143,7 +144,8 @@ class LevelDbStore(Store):
             self.damage.note(*window.damage)
             row = bisect_left(window.keys, start)
             while row < len(window.keys):
-                keys, places, _ = window.take(slice(row, row := row + at_once))
+                keys, places, _ = window.take(slice(row, row + at_once))
+                row += at_once
                 yield from zip(keys.tolist(), self.snapshot.values(places).tolist(), strict=True)
                 at_once = min(4 * at_once, 1024) if places["size"].sum() < 1 << 20 else at_once
 

@@ -33,6 +33,7 @@ from dbinspect.text import key_bytes, show_key, show_size
 
 _CACHED_TWIGS = 1 << 14  # at 8 bytes an entry, random access keeps the twigs it has checked
 _ITEMS_AT_ONCE = 256
+_REREADS = 20
 
 
 class Snapshot(NamedTuple):
@@ -75,9 +76,11 @@ class LmdbStore(Store):
 
     def _headers(self) -> list[Header]:
         headers = read_headers(head_of(self.file))
-        # A live writer may be halfway through a meta page, so read until two readings agree.
-        while self._pin and headers != (headers := read_headers(head_of(self.file))):
-            pass
+        # A writer may be halfway through a meta page, so look for two readings that agree.
+        for _ in range(_REREADS if self._pin or len(headers) < 2 else 0):
+            if (again := read_headers(head_of(self.file))) == headers:
+                break
+            headers = max(again, headers, key=len)
         if not headers:
             raise Damage("both meta pages are lost").error(self.path)
         return headers

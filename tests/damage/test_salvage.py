@@ -192,6 +192,13 @@ def test_a_leveldb_without_its_bookkeeping_becomes_an_lmdb(tmp_path):
     assert (tmp_path / "new" / "data.mdb").exists()
 
 
+def test_the_loss_of_current_alone_costs_nothing(tmp_path):
+    store = commit_leveldb(tmp_path / "db", *in_commits(ENTRIES, 400), reopen=True)
+    (store / "CURRENT").unlink()
+    result, entries = salvaged(store)
+    assert (entries, result.lost, result.doubts) == (ENTRIES, (), ())
+
+
 def test_a_bad_leveldb_block_is_listed_by_its_keys(tmp_path):
     store = commit_leveldb(tmp_path / "db", ENTRIES, reopen=True)
     flip(*store.glob("*.ldb"), 100_000)
