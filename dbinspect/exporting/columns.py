@@ -49,7 +49,6 @@ def tabulated(
             some = (f"{show_key(key)} is {show_shape(it)}" for it, key in list(shapes.items())[:2])
             fix = "Export to a folder, select one shape, or resize a copy with `dbinspect convert`."
             raise InputError(db.path, f"one table needs one shape, but {' and '.join(some)}", fix)
-        outcome.traits.update(show_shape(it) for it in seen)
         yield from result
 
 
