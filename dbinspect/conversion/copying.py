@@ -59,7 +59,7 @@ class Copy:
         repairs = self.repairs.for_source(source)
         return (
             partial(_repair, repairs, self.check_size),
-            repairs.most_records,
+            repairs.most_records(source),
             repairs.touch_pixels,
         )
 

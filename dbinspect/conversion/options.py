@@ -23,6 +23,8 @@ from dbinspect.text import StrPath, key_bytes, parse_key, read_text
 COMPACT = "compact"
 
 _BETWEEN = re.compile(r"""(?:[\s,;:=|"'→]|-?>)+""")
+_COMMENT = re.compile(r"#(\s.*|$)")
+_NEW_FIRST = re.compile(r"(new|to)\w* .*(old|from)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,12 +135,15 @@ def read_label_map(given: StrPath | Mapping[int, int]) -> dict[int, int]:
     if isinstance(given, Mapping):
         return {int(old): int(new) for old, new in given.items()}
     labels: dict[int, int] = {}
-    fix = "Write the old label and the new one on each line: 7 0"
+    fix, order = "Write the old label and the new one on each line: 7 0", 1
     for number, line in enumerate(_lines(given), 1):
-        cells = [whole_number(cell) for cell in _BETWEEN.split(line.partition("#")[0]) if cell]
-        if not cells or (not labels and cells[0] is None):
+        words = [word for word in _BETWEEN.split(_COMMENT.sub("", line)) if word]
+        cells = [whole_number(word) for word in words]
+        spoilt = bool(cells) and cells[-1] is not None and len(cells) <= 2 + (number > 1)
+        if not cells or (not labels and cells[0] is None and not spoilt):
+            order = -1 if _NEW_FIRST.match(" ".join(words)) else order
             continue
-        old, new = cells if len(cells) == 2 else (None, None)
+        old, new = cells[::order] if len(cells) == 2 else (None, None)
         if old is None or new is None:
             raise InputError(given, f"line {number} is not two whole numbers: {line.strip()}", fix)
         if labels.setdefault(old, new) != new:

@@ -59,7 +59,7 @@ def _taps(source: int, target: int) -> _Taps:
 
 @lru_cache(256)
 def _bands(source: int, target: int, height: int) -> list[tuple[slice, Ints, Ints, Array]]:
-    """Bands of the result's rows: the source rows that each needs, its taps on those, and weights."""
+    """Bands of the result's rows, each with the source rows it needs, its taps and weights."""
     taps, bands = _taps(source, target), []
     for rows in (slice(top, top + height) for top in range(0, target, height)):
         needed, among = np.unique([taps.first[rows], taps.second[rows]], return_inverse=True)

@@ -132,6 +132,8 @@ def not_excluded(records: Merged, positions: Positions, options: Options, notes:
         ]
         unused.difference_update(hits)
         kept.append(np.array([hit is None for hit in hits], bool))
+    if not wanted:
+        notes.append("--exclude-keys names no keys")
     if unused:
         some = f"{counted(len(unused), 'key')} to exclude, such as {show_key(min(unused))}"
         if unused == wanted and not options.selection:

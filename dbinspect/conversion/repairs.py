@@ -17,7 +17,8 @@ from dbinspect.formats import FORMATS, images
 from dbinspect.formats.batch import Batch, Block
 from dbinspect.formats.datum import IS_ENCODED
 from dbinspect.formats.datum_writing import encoded_value, raw_values, storable
-from dbinspect.sources.base import TASK_BYTES, TASK_RECORDS, Source
+from dbinspect.sources.base import TASK_BYTES, Source
+from dbinspect.sources.files import FileSource
 from dbinspect.sources.stored import StoredSource
 from dbinspect.spans import Array, Ints, Mask, Spans, gather, groups
 from dbinspect.stores.base import Chunk
@@ -78,11 +79,12 @@ class Repairs:
         )
         return bool(changes) or self.encoded is not None
 
-    @property
-    def most_records(self) -> int:
-        """In one task, so that enlarging records does not enlarge the memory needed."""
-        height, width = self.size or (1, self.length or 1)
-        return max(1, min(TASK_RECORDS, TASK_BYTES // (3 * height * width)))
+    def most_records(self, source: Source) -> int:
+        """In one task, so that decoding or enlarging records does not enlarge the memory needed."""
+        sizes = [self.size or (1, self.length or 1)]
+        if isinstance(source, FileSource) and self.imported and not (self.size or self.encoded):
+            sizes += [shape[1:] for _, shape in source.some_images]
+        return max(1, TASK_BYTES // max(3 * height * width for height, width in sizes))
 
     def apply(self, batch: Batch) -> tuple[Batch, dict[int, str]]:
         """The records mended, and by row the cause for those that cannot be, which stay."""

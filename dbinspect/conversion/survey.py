@@ -43,7 +43,7 @@ def survey(
         own = repairs.for_source(source)
         return (
             partial(_look, own, strict),
-            own.most_records,
+            own.most_records(source),
             own.touch_pixels or source.kind == "database",
         )
 

@@ -7,13 +7,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
 from dbinspect.errors import InputError
 from dbinspect.formats import images
+from dbinspect.formats.content import Shape
 from dbinspect.formats.datum_writing import encoded_value, raw_values
 from dbinspect.formats.opaque import as_text
 from dbinspect.sources import wav
@@ -22,13 +23,12 @@ from dbinspect.spans import Array, Ints, Spans
 from dbinspect.stores.base import Chunk, Positions, as_array
 from dbinspect.text import key_bytes
 
-_SUFFIX = re.compile(
+SUFFIXES = (
     r"\.(?:(?P<images>jpe?g|jpe|jfif|png|bmp|webp|tiff?|p[bgpn]m|jp2|gif)"
-    r"|(?P<sounds>wave?)|(?P<texts>txt|text|md))\Z",
-    re.IGNORECASE,
+    r"|(?P<sounds>wave?)|(?P<texts>txt|text|md))"
 )
+_SUFFIX = re.compile(rf"{SUFFIXES}\Z", re.IGNORECASE)
 _SAMPLED = 16
-_GROWTH = 3  # of the room in a task that a file takes, since it may be decoded
 _TASK_FILES = 256
 
 
@@ -73,6 +73,17 @@ class FileSource(LabelledSource):
         self.kind = next((kind for kind, _ in kinds.most_common() if kind), "images")
         self.silence = 128 * (self.kind == "sounds")
         self._largest = max((_size(root + name) for name in some), default=0)
+        self._some = [root + name for name in some]
+
+    @cached_property
+    def some_images(self) -> list[tuple[str | None, Shape]]:
+        """The type and shape of a few of the files, where their headers say."""
+        found = []
+        for file in self._some:
+            with suppress(OSError, ValueError, images.ImageError):
+                data = _contents(file)
+                found.append((images.image_type(data), images.read_shape(data)))
+        return found
 
     def insist(self) -> None:
         """Name a wrong root folder once, not once for each of a million lines."""
@@ -85,7 +96,7 @@ class FileSource(LabelledSource):
         return 0 if self._lines is None else int(self._lines[position])
 
     def record_bytes(self) -> int:
-        return max(self._largest * _GROWTH, TASK_BYTES // _TASK_FILES)
+        return max(2 * self._largest, TASK_BYTES // _TASK_FILES)
 
     def where(self, position: int) -> str:
         if self._lines is None:

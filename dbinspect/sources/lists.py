@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -13,15 +14,19 @@ import numpy as np
 
 from dbinspect.errors import InputError
 from dbinspect.sources.base import Reading, Reject, Source, head_of, whole_number
-from dbinspect.sources.files import FileSource, kind_by_name
+from dbinspect.sources.files import SUFFIXES, FileSource, kind_by_name
+from dbinspect.sources.sheet import LABEL_NAMES, Dialect
 from dbinspect.stores.detect import find_store
 from dbinspect.text import read_text
 
 _SEPARATORS = " \t\xa0,;|"
 _LAST_CELL = re.compile(rf"""[{_SEPARATORS}]("[^"]*"|'[^']*'|[^{_SEPARATORS}]+)\Z""")
 _FIRST_CELL = re.compile(rf"""["']?([-+]?\d+)["']?[{_SEPARATORS}]+(.+)""")
-_EXTRA_CELLS = re.compile(rf"""\.[a-zA-Z]\w{{2,3}}["']?(?:[{_SEPARATORS}]+[-+.\d]+)+\Z""")
-_SAMPLED = 50
+_HAS_FILE = re.compile(rf"{SUFFIXES}\b", re.IGNORECASE)
+_NAME_COLUMN = re.compile(r"(file|image|img)?[ _]?(path|name)|file|image", re.IGNORECASE)
+_SAMPLED, _MOST_HEADINGS = 50, 5
+
+Cells = tuple[str, str | None]
 
 
 class Line(NamedTuple):
@@ -31,14 +36,31 @@ class Line(NamedTuple):
 
 
 def split_lines(text: str) -> Iterator[Line]:
-    for number, line in enumerate(text.split("\n"), 1):
-        if line := line.strip(_SEPARATORS + "\ufeff\x1a"):
-            name, label = _cells(line)
-            if name and not (line[0] == "#" and (line[1:2] == " " or not kind_by_name(name))):
+    lines = text.split("\n")
+    columns = next(filter(None, map(_by_header, lines[:_MOST_HEADINGS])), None)
+    for number, whole in enumerate(lines, 1):
+        if line := whole.strip(_SEPARATORS + "\ufeff\x1a"):
+            name, label = columns(whole) if columns else _cells(line)
+            if not (line[0] == "#" and (line[1:2] == " " or not kind_by_name(name))):
                 yield Line(number, name.replace("\\", "/"), label)
 
 
-def _cells(line: str) -> tuple[str, str | None]:
+def _by_header(line: str) -> Callable[[str], Cells] | None:
+    """How to split lines, if this is a header that names the two columns among others."""
+    dialect = Dialect.of([line])
+    cells = [cell.strip().lower() for cell in dialect.cells(line)]
+    names = [at for at, cell in enumerate(cells) if _NAME_COLUMN.fullmatch(cell)]
+    labels = [cells.index(name) for name in LABEL_NAMES if name in cells]
+    if dialect.delimiter and len(names) == 1 and labels and sum(map(bool, cells)) > 2:
+        return partial(_columns, dialect, names[0], labels[0])
+    return None
+
+
+def _columns(dialect: Dialect, name: int, label: int, line: str) -> Cells:
+    return dialect.cell(line, name), dialect.cell(line, label) or None
+
+
+def _cells(line: str) -> Cells:
     name, _, label = line.rpartition(" ")
     if label.isdigit() and name[-1:].isalnum():  # as Caffe wants it
         return name, label
@@ -57,27 +79,30 @@ def _unquoted(cell: str) -> str:
 
 
 def claim(paths: list[Path], reading: Reading) -> Source | None:
-    """`LIST`, or `ROOT LIST`."""
+    """`LIST`, or `ROOT LIST`. Names are tried in the current folder too."""
     rooted = paths[0].is_dir() and len(paths) > 1
     path = paths[rooted]
-    head = head_of(path, 1 << 16)
-    if not path.is_file() or find_store(path) or (b"\0\0" in head and not rooted):
+    roots = [f"{paths[0] if rooted else path.parent}/", ""]
+    if not path.is_file() or find_store(path) or not (rooted or _looks_like_list(path, roots)):
         return None
-    if not rooted:
-        start = head.replace(b"\0", b"").decode(errors="ignore").replace("\r", "\n")
-        lines = list(islice(split_lines(start), _SAMPLED))
-        if 3 * sum(_names_file(line, [f"{path.parent}/", ""]) for line in lines) < (
-            len(lines) or 1
-        ):
-            return None
-    roots = [f"{paths[0]}/", ""] if rooted else [f"{path.parent}/", ""]
     del paths[: 1 + rooted]
     return read_list(path, roots, reading)
 
 
+def _looks_like_list(path: Path, roots: list[str]) -> bool:
+    head = head_of(path, 1 << 16)
+    start = head.replace(b"\0", b"").decode(errors="ignore").replace("\r", "\n")
+    lines = list(islice(split_lines(start), _SAMPLED))
+    naming = sum(_names_file(line, roots) for line in lines)
+    return b"\0\0" not in head and 3 * naming >= max(len(lines), 1)
+
+
 def _names_file(line: Line, roots: list[str]) -> bool:
-    named = kind_by_name(line.name) or _EXTRA_CELLS.search(line.name)
-    return bool(named) or any(_exists(root + line.name) for root in roots)
+    return bool(_HAS_FILE.search(line.name)) or any(_exists(root + line.name) for root in roots)
+
+
+def _exists(file: str) -> bool:
+    return os.path.isfile(file)  # noqa: PTH113  (unlike Path, it takes any name without raising)
 
 
 def read_list(path: Path, roots: list[str], reading: Reading) -> FileSource:
@@ -87,9 +112,9 @@ def read_list(path: Path, roots: list[str], reading: Reading) -> FileSource:
         raise InputError(path, "is not a text file", "Give a list with a name and a label a line.")
     headings = _headings(text, roots)
     by_name = {name: label for label, name in reading.names.items()}
-    labelled = any(line.label for line in islice(split_lines(text), headings, None))
+    labelled = any(line.label for line in islice(split_lines(text), len(headings), None))
     files, labels, lines, numbers, rejects = [], [], [], [], []
-    for number, line in enumerate(islice(split_lines(text), headings, None)):
+    for number, line in enumerate(islice(split_lines(text), len(headings), None)):
         label = _label(line, by_name) if labelled else 0
         if isinstance(label, str):
             rejects.append(Reject(f"{path}: line {line.number}: {line.name}", label, line.number))
@@ -104,30 +129,30 @@ def read_list(path: Path, roots: list[str], reading: Reading) -> FileSource:
     root = next((it for it in roots if any(_exists(it + name) for name in some)), roots[0])
     source = FileSource(path, reading, root, files, labels if labelled else None, lines)
     source.numbers, source.rejects, source.names = np.array(numbers), rejects, reading.names
+    if headings:
+        source.notes.append(f"the list was taken to start below line {headings[-1].number}")
     if not labelled:
         source.notes.append(f"{path} has no labels, so the records have none")
     return source
 
 
-def _exists(file: str) -> bool:
-    return os.path.isfile(file)  # noqa: PTH113  (unlike Path, it takes any name without raising)
-
-
-def _headings(text: str, roots: list[str]) -> int:
-    """How many lines at the top are a title or a header row."""
-    top = list(islice(split_lines(text), 5))
+def _headings(text: str, roots: list[str]) -> list[Line]:
+    """The lines at the top that are a title or a header row."""
+    top = list(islice(split_lines(text), _MOST_HEADINGS))
     for count, line in enumerate(top):
         if _names_file(line, roots):
-            return count
-    return 0 if not top or whole_number(top[0].label or "") is not None else 1
+            return top[:count]
+    return top[:1] if top and whole_number(top[0].label or "") is None else []
 
 
 def _label(line: Line, by_name: Mapping[str, int]) -> int | str:
     """A line's label, or what is wrong with it."""
     if line.label is None:
         return "has no label"
-    if not kind_by_name(line.name) and _EXTRA_CELLS.search(line.name):
-        return "has several labels, or a decimal comma; a Datum holds one whole number"
+    if not kind_by_name(line.name) and re.search(
+        rf"(?i){SUFFIXES}[\"']?[{_SEPARATORS}]", line.name
+    ):
+        return "has more than a name and one whole number"
     label = whole_number(line.label)
     if label is None and line.label not in by_name:
         hint = "" if line.label[:1] in "+-.0123456789" else " (--names FILE numbers class names)"

@@ -1,10 +1,10 @@
-"""CSV as people save it: a row of numbers for each record, and a label column."""
+"""CSV: a row of numbers for each record, and a label column."""
 
 from __future__ import annotations
 
-import csv
+import math
 import re
-from collections import Counter
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -15,7 +15,7 @@ import numpy as np
 
 from dbinspect.errors import InputError
 from dbinspect.formats.datum_writing import raw_values
-from dbinspect.sources import arrays
+from dbinspect.sources.arrays import ArraySource
 from dbinspect.sources.base import (
     Failures,
     LabelledSource,
@@ -27,40 +27,14 @@ from dbinspect.sources.base import (
     numbered_classes,
     whole_number,
 )
+from dbinspect.sources.sheet import LABEL_NAMES, Dialect, Sheet, read_sheet
 from dbinspect.spans import Array, Ints, Spans
 from dbinspect.stores.base import Chunk, Positions, as_array
-from dbinspect.text import read_text
 
 _SUFFIXES = (".csv", ".tsv", ".data")
-_LABEL_NAMES = ("label", "labels", "class", "target", "category", "y")
-_ROW_NAMES = ("", "id", "index", "key", "unnamed: 0")
-_BLANK = re.compile(r"""[\s,;|"'\x1a]*|\s*#.*|"?sep=."?""", re.IGNORECASE)
-_NUMERIC_LINE = re.compile(rb"(?m)^[-+.\deE\"]+[,;\t ]+[-+.\deE\"]+([,;\t ]|\r?$)")
-_DECIMAL_COMMA = re.compile(r"[-+]?(?![1-9]\d{0,2},\d{3}\Z)\d*,\d+([eE][-+]?\d+)?")
-_SAMPLED = 200
+_NOT_DATA = re.compile(r"|id|index|key|unnamed: 0|(label|target)\d+", re.IGNORECASE)
+_NUMERIC_LINE = re.compile(rb"(?m)^ *[-+.\deE\"]+[,;\t ]+[-+.\deE\"]+([,;\t ]|\r?$)")
 _SAY_WHICH = "Say which: --label-column NAME, its number from 0, or none."
-
-
-class Dialect(NamedTuple):
-    delimiter: str | None  # None for runs of spaces
-    decimal_comma: bool = False
-
-    def cells(self, line: str) -> list[str]:
-        if '"' not in line:
-            return line.split(self.delimiter)
-        try:
-            return next(csv.reader([line], delimiter=self.delimiter or " ", skipinitialspace=True))
-        except csv.Error:
-            return [line]
-
-    def number(self, cell: str) -> float | None:
-        cell = cell.strip().replace("\N{MINUS SIGN}", "-").replace("_", " ")
-        if self.decimal_comma:  # then a point can only group thousands, or be a mistake
-            cell = cell.replace(".", " . ").replace(",", ".")
-        try:
-            return float(cell)
-        except ValueError:
-            return None
 
 
 class Columns(NamedTuple):
@@ -84,82 +58,86 @@ class TableSource(LabelledSource):
     slow = True
 
     def __init__(self, path: Path, reading: Reading) -> None:
-        super().__init__(path, reading, 0, None)
-        lines = enumerate(read_text(path).split("\n"), 1)
-        rows = [(number, line) for number, line in lines if not _BLANK.fullmatch(line)]
-        dialect = _dialect([line for _, line in rows[:_SAMPLED]])
-        start, header, sample = _top(path, dialect, [line for _, line in rows[:_SAMPLED]])
-        names = header or [str(column) for column in range(len(sample[0]))]
-        label = self._label_column(reading.options.label_column, header, sample, dialect)
-        self._columns = Columns(dialect, names, self._value_columns(header, sample, label))
-        if dialect.decimal_comma:
+        sheet = read_sheet(path)
+        super().__init__(path, reading, len(sheet.rows), None)
+        self._rows = sheet.rows
+        names = [name or str(at) for at, name in enumerate(sheet.header or [""] * sheet.width)]
+        used = [
+            at
+            for at in range(sheet.width)
+            if any(row[at] for row in [*sheet.sample, *filter(None, [sheet.header])])
+        ]
+        given = reading.options.label_column
+        label = self._likely_label(sheet, used) if given is None else self._named(sheet, str(given))
+        values = self._value_columns(sheet, names, [at for at in used if at != label])
+        self._columns = Columns(sheet.dialect, names, values)
+        if sheet.titles:
+            self.notes.append(f"the table was taken to start below line {sheet.titles[-1][0]}")
+        if sheet.dialect.decimal_comma:
             self.notes.append("commas within cells were read as decimal marks")
-        self._rows = rows[start:]
         if label is not None:
             self._read_labels(label, reading)
-        self._count = len(self._rows)
 
-    def _label_column(
-        self, given: str | int | None, header: list[str], sample: list[list[str]], dialect: Dialect
-    ) -> int | None:
-        names, width = [name.lower() for name in header], len(sample[0])
-        if given is not None:
-            wanted = str(given).strip().lower()
-            number = whole_number(wanted)
-            if wanted in names or (number is not None and -width <= number < width):
-                return names.index(wanted) if wanted in names else (number or 0) % width
-            if wanted == "none":
-                return None
+    def _named(self, sheet: Sheet, given: str) -> int | None:
+        names, wanted = [name.lower() for name in sheet.header], given.strip().lower()
+        if names.count(wanted) > 1:
+            raise InputError(self.path, f"has two columns called {given}", _SAY_WHICH)
+        if wanted in names:
+            return names.index(wanted)
+        if (number := whole_number(wanted)) is not None and -sheet.width <= number < sheet.width:
+            return number % sheet.width
+        if wanted != "none":
             raise InputError(self.path, f"has no column {given}", _SAY_WHICH)
-        if named := [name for name in _LABEL_NAMES if name in names]:
-            if names.count(named[0]) > 1:
-                raise InputError(self.path, f"has two columns called {named[0]}", _SAY_WHICH)
-            column = names.index(named[0])
-            if named[0] == "label":
-                return column
-        else:
-            column = self._likely_label(names, sample, dialect)
-        name = header[column] if header else column
-        self.notes.append(f"labels are from column {name} (--label-column overrides)")
-        return column
+        return None
 
-    def _likely_label(self, names: list[str], sample: list[list[str]], dialect: Dialect) -> int:
-        """The first or the last column, if just one of them holds words or whole numbers."""
-        ends = {0, len(sample[0]) - 1} - {n for n, name in enumerate(names) if name in _ROW_NAMES}
-        numbers = {column: [dialect.number(row[column]) for row in sample] for column in ends}
-        words = [column for column in ends if all(it is None for it in numbers[column])]
-        whole = [c for c in ends if all(it is None or it.is_integer() for it in numbers[c])]
-        if len(likely := words or whole) != 1:
+    def _likely_label(self, sheet: Sheet, used: list[int]) -> int | None:
+        """By its name; else the first or last column, if just one holds words or whole numbers."""
+        header, names = sheet.header, {name.lower() for name in sheet.header}
+        if "label" in names:
+            return self._named(sheet, "label")
+        used = [at for at in used if not (header and _NOT_DATA.fullmatch(header[at]))]
+        ends = {
+            at: [sheet.dialect.number(row[at]) for row in sheet.sample]
+            for at in used[:1] + used[-1:]
+        }
+        words = [at for at, numbers in ends.items() if 2 * numbers.count(None) > len(numbers)]
+        whole = [
+            at for at, numbers in ends.items() if all((it or 0.0).is_integer() for it in numbers)
+        ]
+        # Beside an x, a y may be a coordinate.
+        titles = [
+            name for name in LABEL_NAMES if name in names and not (name == "y" and "x" in names)
+        ]
+        likely = [self._named(sheet, titles[0]) or 0] if titles else words or whole
+        if len(likely) != 1:
             raise InputError(self.path, "does not show which column is the label", _SAY_WHICH)
+        name = header[likely[0]] if header else likely[0]
+        self.notes.append(f"labels are from column {name} (--label-column overrides)")
         return likely[0]
 
-    def _value_columns(
-        self, header: list[str], sample: list[list[str]], label: int | None
-    ) -> list[int]:
-        columns = [column for column in range(len(sample[0])) if column != label]
-        columns = [
-            it for it in columns if any(row[it] for row in sample) or (header and header[it])
-        ]
-        if naming := [it for it in columns if header and header[it].lower() in _ROW_NAMES]:
-            shown = ", ".join(header[it] or f"number {it}" for it in naming)
-            self.notes.append(
-                f"column {shown} names the rows, and is not data (rename it if it is)"
-            )
-        if len(columns) == len(naming):
+    def _value_columns(self, sheet: Sheet, names: list[str], columns: list[int]) -> list[int]:
+        if others := [
+            at for at in columns if sheet.header and _NOT_DATA.fullmatch(sheet.header[at])
+        ]:
+            shown = ", ".join(names[at] for at in others)
+            self.notes.append(f"by its name, column {shown} is not data (rename it if it is)")
+        if not (values := [at for at in columns if at not in others]):
             raise InputError(self.path, "has no column of values", "Give numbers beside the label.")
-        return [column for column in columns if column not in naming]
+        for at in values:
+            if all(sheet.dialect.number(row[at]) is None for row in sheet.sample):
+                cause = f"column {names[at]} holds no plain numbers, but '{sheet.sample[0][at]}'"
+                raise InputError(self.path, cause, "Remove it, or name it with --label-column.")
+        return values
 
     def _read_labels(self, column: int, reading: Reading) -> None:
         """Whole numbers are classes, words are class names, and other numbers are targets."""
         dialect = self._columns.dialect
-        cells = [
-            "".join(dialect.cells(line)[column : column + 1]).strip() for _, line in self._rows
-        ]
+        cells = [dialect.cell(line, column) for _, line in self._rows]
         numbers = {cell: dialect.number(cell) for cell in set(cells) if cell}
-        usable = {cell: it for cell, it in numbers.items() if it is not None and np.isfinite(it)}
-        if 2 * sum(cell in usable for cell in cells) < len(cells):
-            classes = numbered_classes(set(numbers), reading, self.path)
+        usable = {cell: it for cell, it in numbers.items() if it is not None and math.isfinite(it)}
+        if 2 * sum(cell in usable for cell in cells) < sum(map(bool, cells)):
             self._refuse_near_twins(sorted(numbers))
+            classes = numbered_classes(set(numbers), reading, self.path)
             self.names, usable = {n: name for name, n in classes.items()}, dict(classes)
         whole = {cell: it for cell, it in usable.items() if whole_number(str(it)) is not None}
         # A stray 3.6 among classes is a mistake; where many labels are such, they are targets.
@@ -170,21 +148,23 @@ class TableSource(LabelledSource):
                 cause = f"the label {cell} is not like the others" if cell else "has no label"
                 self.rejects.append(Reject(f"{self.path}: line {number}", cause, number))
         self._rows = [row for row, cell in zip(self._rows, cells, strict=True) if cell in usable]
+        self._count = len(self._rows)
         labels = np.array([usable[cell] for cell in cells if cell in usable])
         if targets:
-            self.targets = arrays.ArraySource("csv", self.path, reading, labels, None, None)
+            self.targets = ArraySource("csv", self.path, reading, labels, None, None)
         else:
             self.labels = labels.astype(np.int64)
 
     def _refuse_near_twins(self, names: list[str]) -> None:
         first: dict[str, str] = {}
         for name in names:
-            if (twin := first.setdefault(name.casefold(), name)) != name and len(name) > 1:
-                cause = f"the labels {twin} and {name} differ only in letter case"
+            plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+            if (twin := first.setdefault(plain, name)) != name and len(name) > 1:
+                cause = f"the labels {twin} and {name} seem to be one class"
                 raise InputError(self.path, cause, "Spell each class one way.")
 
     def record_bytes(self) -> int:
-        return 32 * len(self._columns.names)
+        return 16 * len(self._columns.names)
 
     def line(self, position: int) -> int:
         return self._rows[position][0]
@@ -196,35 +176,6 @@ class TableSource(LabelledSource):
         for at in map(as_array, windows):
             lines = [self._rows[position][1] for position in at.tolist()]
             yield partial(_load, self._columns, at, self.keys_at(at), lines, self.labels_at(at))
-
-
-def _dialect(lines: list[str]) -> Dialect:
-    unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines]
-    marks = (it for it in "\t;|," if 2 * sum(it in line for line in unquoted) > len(lines))
-    dialect = Dialect(next(marks, None))
-    cells = (cell.strip() for line in lines for cell in dialect.cells(line))
-    return dialect._replace(decimal_comma=any(map(_DECIMAL_COMMA.fullmatch, cells)))
-
-
-def _top(path: Path, dialect: Dialect, lines: list[str]) -> tuple[int, list[str], list[list[str]]]:
-    """How many lines precede the data, the header row if there is one, and some rows of data."""
-    rows = [[cell.strip() for cell in dialect.cells(line)] for line in lines]
-    numbers = [sum(dialect.number(cell) is not None for cell in row) for row in rows]
-    usual = sorted(numbers)[len(numbers) // 2] if numbers else 0
-    data = (at for at, row in enumerate(rows) if 2 * numbers[at] > usual and not _is_header(row))
-    if (start := next(data, None)) is None:
-        raise InputError(path, "has no rows of numbers", "Give a row of numbers for each record.")
-    width = Counter(map(len, rows[start:])).most_common(1)[0][0]
-    header = rows[start - 1] if start else []
-    if 2 * sum(map(bool, header)) <= sum(map(bool, rows[start])):
-        header = []  # a title
-    sample = [row for row in rows[start:] if len(row) == width]
-    return start, header and (header + [""] * width)[:width], sample
-
-
-def _is_header(row: list[str]) -> bool:
-    """Headers can be mostly numbers: `0,1,2,label`."""
-    return any(cell.lower() in _LABEL_NAMES[:4] for cell in row)
 
 
 def _load(
@@ -255,22 +206,23 @@ def _load(
 def _parse_quickly(columns: Columns, lines: list[str]) -> Array | None:
     """All the rows at C's speed, if nothing is odd about any."""
     (delimiter, decimal_comma), gaps = columns.dialect, len(columns.names) - 1
-    if not delimiter or decimal_comma or any(it.count(delimiter) != gaps for it in lines):
+    if (
+        not delimiter
+        or decimal_comma
+        or any(it.count(delimiter) != gaps or '"' in it for it in lines)
+    ):
         return None
     with suppress(ValueError):
         return np.loadtxt(
-            lines,
-            delimiter=delimiter,
-            usecols=columns.values,
-            comments=None,
-            quotechar='"',
-            ndmin=2,
+            lines, delimiter=delimiter, usecols=columns.values, comments=None, ndmin=2
         )
     return None
 
 
 def _parse(columns: Columns, line: str) -> list[float]:
     cells, width = columns.dialect.cells(line), len(columns.names)
+    if line.count('"') % 2:
+        raise ValueError("has a quote that does not close on the same line")
     if len(cells) <= columns.values[-1] or "".join(cells[width:]).strip():
         raise ValueError(f"has {len(cells)} cells, where other rows have {width}")
     numbers = []

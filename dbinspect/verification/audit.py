@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from dbinspect.analysis.content_hash import Hashes
+from dbinspect.analysis.content_hash import Hashes, pixel_hashes
 from dbinspect.conversion.copying import Copy
 from dbinspect.conversion.plan import Plan
 from dbinspect.conversion.repairs import Repairs
@@ -24,9 +24,8 @@ from dbinspect.sources.files import FileSource
 from dbinspect.sources.merged import Work
 from dbinspect.sources.stored import StoredSource, Stores
 from dbinspect.spans import Array, Ints
-from dbinspect.text import show_shape
 from dbinspect.verification import fingerprints, lockstep
-from dbinspect.verification.comparing import Verdict, adapted, compare, unreadable_input
+from dbinspect.verification.comparing import Verdict, adapted, changes, compare, unreadable_input
 from dbinspect.verification.matching import Matching
 
 _SAMPLED = 32
@@ -45,6 +44,7 @@ class Audit:
         """`plan` says what the sources should have become; `targets` hold any vector labels."""
         self.inputs, self.repairs, self.records = plan.records, plan.repairs, records
         self._plan, self._targets, self._labels_only = plan, targets, labels_only
+        self._workers = Workers(plan.options.jobs)
         self._files = all(isinstance(source, FileSource) for source in self.inputs.sources)
         self.changes: set[str] = set()  # that were worked out from the database
         self.tolerated = 0
@@ -53,7 +53,6 @@ class Audit:
 
         self.identical, ours, theirs = self._after_identical()
         self.matching = self._matched(ours, theirs)
-        self.given, self.found = self.matching.pairs()  # the prints of each pair
         missing, extra = self.matching.unpaired()
         self.missing: Ints = self.matching.inputs["position"][missing]
         self.extra: Ints = self.matching.records["position"][extra]
@@ -67,7 +66,9 @@ class Audit:
         labels_elsewhere = self._targets or self.records.format.name == "ocr"
         if not (self._files or labels_elsewhere):
             with closing(Copy(self.inputs, self.repairs).chunks(wanted, "Verifying")) as chunks:
-                for ours, theirs in lockstep.identical(chunks, self.records.chunks()):
+                for ours, theirs in lockstep.identical(
+                    chunks, self.records.chunks(), self._workers
+                ):
                     done[0][ours] = done[1][theirs] = True
         listed = self.inputs.listed(wanted)
         return int(done[1].sum()), listed[~done[0][listed]], np.flatnonzero(~done[1])
@@ -80,6 +81,11 @@ class Audit:
             given = fingerprints.unread(self.inputs, ours, self.repairs)
             matching = Matching(given.prints, self._held.prints, 0)
             if matching.by_name():
+                if self._hashes_suffice:
+                    measured = self._measured(
+                        self._worked_out(ours), pixel_hashes, ours, self._held.prints["position"]
+                    )
+                    given.prints["content"], self._held.prints["content"] = measured
                 return matching
             if self._labels_only:
                 matching.on("position")
@@ -97,6 +103,13 @@ class Audit:
             matching.on("key")
         matching.by_content(partial(self._measured, repairs))
         return matching
+
+    @property
+    def _hashes_suffice(self) -> bool:
+        """Whether most pairs of a file and its record can be expected to hash alike."""
+        files = (it for it in self.inputs.sources if isinstance(it, FileSource))
+        lossy = any(kind == "JPEG" for source in files for kind, _ in source.some_images)
+        return set(self._held.storage) == {"raw"} and not (lossy or self._labels_only)
 
     def _measured(
         self, repairs: Repairs, measure: Callable[[Array], Hashes], ours: Ints, theirs: Ints
@@ -127,19 +140,18 @@ class Audit:
             if all(shape[1:] == usual[1:] for shape in some.shapes):
                 changed = replace(changed, size=repairs.size)
             if changed != repairs:
-                self.changes.add(f"brought to {show_shape(usual)}")
+                self.changes.update(*(changes(changed, it, usual) for it in some.shapes))
             repairs = changed
         jpegs = set(storage) == {"JPEG"} and not self.identical
         return replace(repairs, encoded=True, encoding="JPEG") if jpegs else repairs
 
     def _compare(self) -> None:
         """Look closely at each pair whose hashes are not known to be equal."""
-        hashed = self.given["content"] != 0
-        unsure = ~hashed | (self.given["content"] != self.found["content"])
-        ours, theirs = self.given["position"][unsure], self.found["position"][unsure]
+        given, found = self.matching.pairs("content")
+        hashed = given != 0
+        ours, theirs = (it[~hashed | (given != found)] for it in self.matching.pairs("position"))
         task, compared = partial(_verdicts, self._usual_shape), 0
-        workers = Workers(self._plan.options.jobs)
-        for verdicts in workers.map(task, self._pairs(ours, theirs), fork=False):
+        for verdicts in self._workers.map(task, self._pairs(ours, theirs), fork=False):
             compared += len(verdicts)
             for position, verdict in verdicts:
                 self.changes.update(verdict.changes)
@@ -155,7 +167,8 @@ class Audit:
     def _pairs(self, ours: Ints, theirs: Ints) -> Iterator[list[Pair]]:
         def work(source: Source) -> Work[list[Record]]:
             retyping = Repairs(dtype=self.repairs.dtype, format=source.format.name)
-            return partial(_records, retyping), _PAIRS_AT_ONCE, False
+            most = self.repairs.for_source(source).most_records(source)
+            return partial(_records, retyping), min(most, _PAIRS_AT_ONCE), False
 
         for at, given, failures in self.inputs.scan(work, ours, "Comparing"):
             for position, cause in failures.items():

@@ -98,7 +98,7 @@ def _compare_arrays(repairs: Repairs, kind: str, given: Record, record: Record) 
     if verdict.rule and _is_jpeg(record) and _as_jpeg_loses(expected, found, grain):
         verdict = Verdict(tolerated=True)
     if not verdict.rule:
-        return verdict._replace(changes=_changes(repairs, native, found))
+        return verdict._replace(changes=changes(repairs, native, found.shape))
     if repairs.imported and len(found) == 1 and _weighs_red_as_blue(repairs, given, found):
         return Verdict(changes=("made grey with red weighed as blue, as OpenCV 4.2 does",))
     return verdict
@@ -134,14 +134,15 @@ def _weighs_red_as_blue(repairs: Repairs, given: Record, found: Array) -> bool:
     return np.array_equal(pixels.resized(grey, repairs.size) if repairs.size else grey, found)
 
 
-def _changes(repairs: Repairs, native: Shape, found: Array) -> tuple[str, ...]:
-    changes = {
+def changes(repairs: Repairs, native: Shape, found: tuple[int, ...]) -> tuple[str, ...]:
+    """What has been done to an input of the shape `native`, in words."""
+    possible = {
         f"resized to {show_shape(repairs.size)}": repairs.size not in (None, native[1:]),
         f"cut or padded to {repairs.length}": repairs.length not in (None, native[2]),
-        "made grey": len(found) == 1 < native[0],
-        "made colour": len(found) == 3 > native[0] and not repairs.imported,
+        "made grey": found[0] == 1 < native[0],
+        "made colour": found[0] == 3 > native[0] and not repairs.imported,
     }
-    return tuple(change for change, made in changes.items() if made)
+    return tuple(change for change, made in possible.items() if made)
 
 
 def _judged(expected: Array, found: Array, grain: int) -> Verdict:

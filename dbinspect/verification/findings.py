@@ -46,7 +46,7 @@ def missing(
     if bad:
         cause = f"{len(rejects) + len(unreadable):,} cannot be converted, such as {bad[0]}"
         fix = "Mend them and convert again; or accept their absence with --skip-bad."
-    elif contents.all() and np.isin(contents, audit.found["content"]).all():
+    elif contents.all() and np.isin(contents, audit.matching.pairs("content")[1]).all():
         cause = "Each has the same pixels as a record that is there."
         fix = "If duplicates were dropped on purpose, verify with --dedupe."
     keys = _keys(inputs, positions) + tuple(key_bytes(it.where) for it in rejects[:FIRST_KEYS])
@@ -65,23 +65,18 @@ def extra(audit: Audit) -> Iterator[Finding]:
 
 
 def labels(audit: Audit) -> Iterator[Finding]:
-    wrong = (audit.given["label"] != audit.found["label"]) & audit.labelled
-    positions = audit.found["position"][wrong]
+    ours, theirs = audit.matching.pairs("label")
+    wrong = (ours != theirs) & audit.labelled
+    positions = audit.matching.pairs("position")[1][wrong]
     if not len(positions):
         return
-    given, found, first = (
-        audit.given["label"][wrong],
-        audit.found["label"][wrong],
-        positions.argmin(),
-    )
+    given, found, first = ours[wrong], theirs[wrong], positions.argmin()
     keys = _keys(audit.records, positions)
     message = f"{_have(len(positions), 'record', 'has/have')} another label than the source gives"
     cause, fix = "", _AGAIN
     if max(given[first], found[first]) < NOT_A_CLASS:
         message += f": {show_key(keys[0])} has {found[first]}, not {given[first]}"
-        mapping = set(
-            zip(audit.given["label"].tolist(), audit.found["label"].tolist(), strict=True)
-        )
+        mapping = set(zip(ours.tolist(), theirs.tolist(), strict=True))
         if len(positions) > 2 and len(mapping) == len(dict(mapping)):
             cause = "Each label of the source has become one other label throughout."
             fix = "If that was meant, verify with the same --relabel or --names."
@@ -92,7 +87,8 @@ def labels(audit: Audit) -> Iterator[Finding]:
 
 def differences(audit: Audit) -> Iterator[Finding]:
     verdicts = dict(audit.verdicts)
-    for position in audit.found["position"][audit.given["rest"] != audit.found["rest"]].tolist():
+    ours, theirs = audit.matching.pairs("rest")
+    for position in audit.matching.pairs("position")[1][ours != theirs].tolist():
         verdicts.setdefault(position, comparing.Verdict("value", "a fork's field is not the same"))
     for rule, what in (("pixels", "pixels"), ("value", "bytes")):
         if own := {at: verdicts[at] for at in sorted(verdicts) if verdicts[at].rule == rule}:
@@ -110,7 +106,7 @@ def _diagnosis(audit: Audit, verdicts: list[comparing.Verdict]) -> tuple[str, st
     for mistake, count in Counter(it.mistake for it in looked_at if it.mistake).most_common(1):
         if count < len(looked_at):
             return f"{mistake.cause} in {count:,} of {len(looked_at):,}.", _AGAIN
-        if mistake.flags and 2 * len(verdicts) > len(audit.found) + audit.identical:
+        if mistake.flags and 2 * len(verdicts) > len(audit.matching.records) + audit.identical:
             return f"{mistake.cause}.", command(
                 "convert", audit.records.path, "NEW", *mistake.flags
             )

@@ -72,7 +72,7 @@ def read(records: Merged, positions: Ints, repairs: Repairs, *, pixels: bool, wh
 
     def work(source: Source) -> Work[Side]:
         own = repairs.for_source(source)
-        return partial(_read, own, pixels, whole), own.most_records, True
+        return partial(_read, own, pixels, whole), own.most_records(source), True
 
     side = Side(np.zeros(len(positions), PRINT), {}, Counter(), Counter())
     side.prints["position"], reached = positions, np.zeros(len(positions), bool)
@@ -135,7 +135,7 @@ def per_record(
 
     def work(source: Source) -> Work[Hashes]:
         own = repairs.for_source(source)
-        return partial(_measured, own, measure), own.most_records, True
+        return partial(_measured, own, measure), own.most_records(source), True
 
     hashes = np.zeros(len(positions), np.uint64)
     for at, found, _ in records.scan(work, positions, "Pairing"):

@@ -30,9 +30,10 @@ class Matching:
     def unpaired(self) -> tuple[Ints, Ints]:
         return np.flatnonzero(self.partners < 0), np.flatnonzero(~self._taken)
 
-    def pairs(self) -> tuple[Array, Array]:
+    def pairs(self, column: str) -> tuple[Array, Array]:
+        """A column of the paired inputs, and of their records."""
         paired = self.partners >= 0
-        return self.inputs[paired], self.records[self.partners[paired]]
+        return self.inputs[column][paired], self.records[column][self.partners[paired]]
 
     def shared(self, column: str) -> bool:
         """Whether at least half of the smaller side finds its value on the other."""
@@ -62,9 +63,9 @@ class Matching:
 
     def _agree_in(self, column: str) -> bool:
         """Whether the pairs so far mostly agree in a column, or are too few to tell."""
-        ours, theirs = self.pairs()
+        ours, theirs = self.pairs(column)
         found = len(ours) + self._identical
-        agreeing = int((ours[column] == theirs[column]).sum()) + self._identical
+        agreeing = int((ours == theirs).sum()) + self._identical
         few = 10 * found < min(len(self.inputs), len(self.records))
         return few or 2 * agreeing >= found
 

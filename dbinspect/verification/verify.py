@@ -155,7 +155,7 @@ def _findings(audit: Audit, skip_bad: bool, *, whole: bool) -> Iterator[Finding]
 
 def _notes(audit: Audit) -> Iterator[str]:
     changes = sorted(audit.changes)
-    if (np.diff(audit.found["position"]) < 0).any():
+    if (np.diff(audit.matching.pairs("position")[1]) < 0).any():
         changes.append("shuffled or otherwise reordered")
     if changes:
         yield f"worked out from the database: {', '.join(changes)}"
