@@ -58,7 +58,7 @@ def configure(parser: ArgumentParser) -> None:
         "--paired",
         action="append",
         metavar="LABELS",
-        help="copy this store to DB_labels, with the same order and drops",
+        help="copy it to DB_labels (a second to DB_labels2) with the same order and drops",
     )
     options.add_selection(parser)
     options.add_reading(parser)

@@ -109,7 +109,7 @@ class Job:
 
     def _new_names(self) -> dict[int, str]:
         """The class names under the new labels, unless they only spell their own numbers."""
-        names, labels = self.records.names or self.reading.names, self.plan.repairs.labels
+        names, labels = self.reading.names or self.records.names, self.plan.repairs.labels
         if all(name == str(label) for label, name in names.items()):
             return {}
         merged: dict[int, list[str]] = {}

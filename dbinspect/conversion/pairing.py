@@ -11,9 +11,9 @@ from xxhash import xxh3_64_intdigest
 from dbinspect.conversion.keys import INDEX
 from dbinspect.conversion.options import Options
 from dbinspect.errors import InputError
-from dbinspect.sources import open_sources
 from dbinspect.sources.base import Reading
 from dbinspect.sources.merged import Merged
+from dbinspect.sources.stored import Stores, database_at
 from dbinspect.spans import Array, Ints
 from dbinspect.text import counted
 
@@ -33,7 +33,7 @@ class Pairing(NamedTuple):
 
 
 def pairings(records: Merged, options: Options, reading: Reading) -> list[Pairing]:
-    stores = [Merged(open_sources([path], reading)) for path in options.partners]
+    stores = [Stores([database_at(path, reading)]) for path in options.partners]
     paired = [_pairing(records, partners, by_key=options.skip_bad) for partners in stores]
     return [Pairing(records.targets), *paired] if records.targets else paired
 

@@ -118,7 +118,8 @@ def grey(arrays: Array, *, rounded: bool = False) -> Array:
     if arrays.dtype != np.uint8:
         return _mixed(arrays, (0.114, 0.587, 0.299)).astype(np.float32)
     weights, half = (_OPENCV_GREY, 1 << 14) if rounded else (_LIBPNG_GREY, 0)
-    return ((_mixed(arrays, weights) + half) >> 15).astype(np.uint8)
+    total: Array = _mixed(arrays, weights) + half
+    return (total >> 15).astype(np.uint8)
 
 
 def _mixed(arrays: Array, weights: Iterable[Any]) -> Array:
@@ -135,7 +136,8 @@ def _png_grey(planes: Array, info: Mapping[Any, Any]) -> Array:
     levels = np.arange(256) / 255
     linear, encoded = ((255 * levels**power + 0.5).astype(np.uint8) for power in (1 / gamma, gamma))
     mixed = encoded[(_mixed(linear[planes], _LIBPNG_GREY) + (1 << 14)) >> 15]
-    return np.where((planes == planes[0]).all(axis=0), planes[0], mixed)
+    result: Array = np.where((planes == planes[0]).all(axis=0), planes[0], mixed)
+    return result
 
 
 def with_channels(arrays: Array, channels: int | None) -> Array:
@@ -153,7 +155,8 @@ def with_channels(arrays: Array, channels: int | None) -> Array:
 def planar(arrays: Array) -> Array:
     """Planes from bytes that are interleaved, under a header of H, W, C or a right one."""
     count, first, second, third = arrays.shape
-    if not third <= 4 < first:
+    channels_last = third <= 4 < first or (third in (1, 3) and first not in (1, 3))
+    if not channels_last:
         arrays = arrays.reshape(count, second, third, first)
     return arrays.transpose(0, 3, 1, 2)
 

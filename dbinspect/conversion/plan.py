@@ -18,12 +18,12 @@ from dbinspect.conversion.options import (
 from dbinspect.conversion.repairs import Repairs
 from dbinspect.conversion.survey import Survey, survey
 from dbinspect.errors import InputError
-from dbinspect.sources.base import Failures
+from dbinspect.sources.base import Failures, Source
 from dbinspect.sources.files import FileSource
 from dbinspect.sources.merged import Merged
 from dbinspect.sources.stored import StoredSource
 from dbinspect.spans import Ints, Mask, groups
-from dbinspect.stores.base import Positions, as_array
+from dbinspect.stores.base import EVERYTHING, Positions, as_array
 from dbinspect.text import counted, show_key
 
 _DIGITS = re.compile(rb"\d+")
@@ -44,22 +44,16 @@ class Plan:
         self.dropped: dict[str, int] = {}  # by reason
         self.failures: Failures = {}
         self.notes: list[str] = []
-        folders = any(isinstance(it, FileSource) and it.shuffled for it in records.sources)
-        self.shuffled = (
-            folders and not options.keep_keys if options.shuffle is None else options.shuffle
-        )
-        self.repairs = replace(
-            Repairs.of(options),
-            encoded=True if options.encoding else options.encoded,
-            encoding=options.encoding,
-        )
+        by_default = any(source.shuffled for source in records.sources) and not options.keep_keys
+        self.shuffled = by_default if options.shuffle is None else options.shuffle
+        self.repairs = Repairs.of(options)
         self._positions = options.selection.resolve(records)
         if among is not None:
             self._keep(np.isin(self._listed(), among), "without a partner")
         if options.exclude_keys is not None:
-            self._keep(not_excluded(records, self._positions, options, self.notes), "excluded")
+            self._keep(_not_excluded(records, self._positions, options, self.notes), "excluded")
         in_test = self._survey()
-        self.repairs = replace(self.repairs, labels=label_map(records, self._positions, options))
+        self.repairs = replace(self.repairs, labels=_label_map(records, self._positions, options))
         self.shares = list(self._shares(in_test))
         self.reordered = self.shuffled or options.renumber or len(records.sources) > 1
         # What `--check-size` drops shows only as it is written, too late to decide on the keys.
@@ -83,9 +77,9 @@ class Plan:
 
     def _drops_some(self) -> bool:
         positions = self._positions
-        start, size = (positions.start if isinstance(positions, range) else 0), len(positions)
-        endless = isinstance(positions, range) and size >= 1 << 62
-        return start > 0 or (not endless and self.records.count(size + 1) > size)
+        if isinstance(positions, range) and (positions.start or positions == EVERYTHING):
+            return positions.start > 0
+        return self.records.count(len(positions) + 1) > len(positions)
 
     def _survey(self) -> Mask | None:
         """Drop what only a look at the pixels can find. Returns which go to the test set."""
@@ -100,7 +94,7 @@ class Plan:
             first = np.zeros(len(found.hashes), bool)
             first[np.unique(found.hashes, return_index=True)[1]] = True
             self._keep(first, "duplicate")
-            found = Survey(*(column[first] for column in found))
+            found = found.take(first)
         return _test_set(found, options.split, options.seed) if options.split else None
 
     def _shares(self, in_test: Mask | None) -> Iterator[Share]:
@@ -118,7 +112,9 @@ class Plan:
             yield Share(name, positions, ranks)
 
 
-def not_excluded(records: Merged, positions: Positions, options: Options, notes: list[str]) -> Mask:
+def _not_excluded(
+    records: Merged, positions: Positions, options: Options, notes: list[str]
+) -> Mask:
     """Which records `--exclude-keys` leaves. A file's own name serves as its key too."""
     given = options.exclude_keys
     wanted = read_keys(() if given is None else given)
@@ -143,7 +139,7 @@ def not_excluded(records: Merged, positions: Positions, options: Options, notes:
     return np.concatenate(kept)
 
 
-def label_map(records: Merged, positions: Positions, options: Options) -> dict[int, int]:
+def _label_map(records: Merged, positions: Positions, options: Options) -> dict[int, int]:
     if options.relabel is None:
         return {}
     if options.relabel != COMPACT:
@@ -153,12 +149,13 @@ def label_map(records: Merged, positions: Positions, options: Options) -> dict[i
         used.update(np.unique(classes).tolist())
     if not used:
         raise InputError(records.path, "has no labels to make compact", "Leave out --relabel.")
-    boxes = any(
-        isinstance(source, StoredSource) and source.format.parse(value).annotations.boxes
-        for source in records.sources
-        for _, value in (source.db.sample if isinstance(source, StoredSource) else ())
-    )
-    return {old: new for new, old in enumerate(sorted(used), boxes)}  # SSD's 0 is the background
+    return {old: new for new, old in enumerate(sorted(used), _has_boxes(records.sources[0]))}
+
+
+def _has_boxes(source: Source) -> bool:
+    """Then classes count from 1, since SSD's 0 is the background."""
+    sample = source.db.sample if isinstance(source, StoredSource) else []
+    return any(source.format.parse(value).annotations.boxes for _, value in sample)
 
 
 def _test_set(found: Survey, share: float, seed: int) -> Mask:
@@ -171,11 +168,10 @@ def _test_set(found: Survey, share: float, seed: int) -> Mask:
     for _, members in groups(found.classes[first]):
         members = random.permutation(members[np.argsort(first[members])])
         owed += share * sizes[members].sum()  # what rounding costs one class, the next makes up
-        if (fitting := sizes[members] <= 2 * owed).any():
-            members = members[fitting]
-            taken = members[sizes[members].cumsum() - sizes[members] / 2 <= owed]
-            chosen[taken] = True
-            owed -= sizes[taken].sum()
+        members = members[sizes[members] <= 2 * owed]  # a huge set of twins stays in training
+        taken = members[sizes[members].cumsum() - sizes[members] / 2 <= owed]
+        chosen[taken] = True
+        owed -= sizes[taken].sum()
     return chosen[group]
 
 
@@ -185,11 +181,12 @@ def _numeric_ranks(records: Merged, positions: Ints) -> Ints | None:
     if not keys:
         return None
     width = max(map(len, keys))
-    padded = [
-        key.zfill(width) if key.isdigit() else _DIGITS.sub(lambda n: n[0].zfill(width), key)
-        for key in keys
-    ]
+    padded = [key.zfill(width) if key.isdigit() else _padded(key, width) for key in keys]
     order = np.array(sorted(range(len(keys)), key=padded.__getitem__))
     sources = np.searchsorted(records.starts, positions, "right")
     order = order[np.argsort(sources[order], kind="stable")]
     return None if (np.diff(order) > 0).all() else np.argsort(order)
+
+
+def _padded(key: bytes, width: int) -> bytes:
+    return _DIGITS.sub(lambda number: number[0].zfill(width), key)

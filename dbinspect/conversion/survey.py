@@ -13,7 +13,7 @@ from dbinspect.conversion.repairs import Repairs
 from dbinspect.formats.batch import Batch
 from dbinspect.sources.base import Failures, Source
 from dbinspect.sources.merged import Merged, Work
-from dbinspect.spans import Ints
+from dbinspect.spans import Ints, Rows
 from dbinspect.stores.base import Positions
 
 NO_CLASS = np.iinfo(np.int64).min
@@ -23,6 +23,9 @@ class Survey(NamedTuple):
     positions: Ints
     hashes: Hashes
     classes: Ints  # each record's first
+
+    def take(self, rows: Rows) -> Survey:
+        return Survey(self.positions[rows], self.hashes[rows], self.classes[rows])
 
 
 def content_hashes(batch: Batch) -> Hashes:
@@ -51,7 +54,7 @@ def survey(
     failures: Failures = {}
     for at, (hashes, classes, bad), unread in records.scan(work, positions, "Surveying"):
         failures |= unread | {int(at[row]): cause for row, cause in bad.items()}
-        parts.append(Survey(*(np.delete(it, list(bad)) for it in (at, hashes, classes))))
+        parts.append(Survey(at, hashes, classes).take(np.delete(np.arange(len(at)), list(bad))))
     return Survey(*map(np.concatenate, zip(*parts, strict=True))), failures
 
 

@@ -36,12 +36,15 @@ def open_sources(given: Sequence[DatabaseLike], reading: Reading) -> list[Source
 
 
 def _claimed(paths: list[Path], reading: Reading) -> list[Source]:
-    sources = []
+    sources: list[Source] = []
     while paths:
         for name in SOURCES:
             claim: Callable[[list[Path], Reading], Source | None]
             claim = resolve_name(f"{__name__}.{name}:claim")
             if source := claim(paths, reading):
+                if name == "files" and (sources or paths):  # most likely meant as labels
+                    fix = "Give labels in a list, in a CSV column or as a .npy file."
+                    raise InputError(source.path, "would be one record among other sources", fix)
                 sources.append(source)
                 break
         else:

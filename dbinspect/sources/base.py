@@ -20,7 +20,7 @@ from dbinspect.formats import FORMATS
 from dbinspect.formats.base import Format
 from dbinspect.formats.batch import Batch
 from dbinspect.names import NamesLike, as_names
-from dbinspect.scan import Workers
+from dbinspect.scan import Workers, default_jobs
 from dbinspect.spans import Ints, Spans
 from dbinspect.staging import workspace
 from dbinspect.stores.base import Chunk, Positions, as_array
@@ -31,6 +31,7 @@ Result = TypeVar("Result")
 
 TASK_RECORDS, TASK_BYTES = 8192, 4 << 20
 KEY_DIGITS = 8
+_COPYING_THREADS = 4
 
 Failures = dict[int, str]  # why each position gave no record
 Load = Callable[[], tuple[Chunk, Failures]]
@@ -92,6 +93,7 @@ class Source(ABC):
     kind: str  # as JSON spells it
     format: Format = FORMATS["datum"]
     rgb = False  # whether colour planes are known to be in RGB order
+    shuffled = False  # whether it is shuffled unless the user says otherwise
     silence = 0  # what pads a record of bytes to a length
     targets: Source | None = None  # labels that a Datum cannot hold, as a source of their own
 
@@ -180,9 +182,9 @@ class LabelledSource(Source):
         size = max(1, min(most, TASK_RECORDS, TASK_BYTES // self.record_bytes()))
         total = len(self._existing(positions))
         loads = self.loads(self._windows(positions, size))
-        results = self._workers.map(
-            partial(_run, task), loads, expected=-(-total // size), fork=fork or self.slow
-        )
+        fork = fork or self.slow
+        workers = self._workers if fork else for_copying(self._workers)
+        results = workers.map(partial(_run, task), loads, expected=-(-total // size), fork=fork)
         with progress.track(doing, total) as advance:
             for scanned in results:
                 advance(len(scanned.positions) + len(scanned.failures))
@@ -204,6 +206,11 @@ class LabelledSource(Source):
     def _windows(self, positions: Positions, size: int) -> Iterator[Positions]:
         positions = self._existing(positions)
         return (positions[start : start + size] for start in range(0, len(positions), size))
+
+
+def for_copying(workers: Workers) -> Workers:
+    """Memory sets the pace of copying, so more than a few threads would only hold more of it."""
+    return Workers(min(workers.jobs or default_jobs(), _COPYING_THREADS))
 
 
 def _run(task: Callable[[Batch], Result], load: Load) -> Scanned[Result]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from dbinspect import progress
 from dbinspect.errors import InputError
 from dbinspect.sources.base import TASK_BYTES, TASK_RECORDS, Reading, Source, head_of
-from dbinspect.sources.stored import open_stored
+from dbinspect.sources.stored import StoredSource, database_at
 from dbinspect.stores.base import Entry
 from dbinspect.text import key_text
 
@@ -37,7 +37,7 @@ def claim(paths: list[Path], reading: Reading) -> Source | None:
     paths.pop(0)
     scratch = reading.scratch() / "loaded"
     _load(read_entries(path, stream, reading.options.subdb), scratch, path)
-    source = open_stored(scratch, reading)
+    source = StoredSource(database_at(scratch, reading, reading.options.record_format))
     source.kind, source.path = "dump", path
     return source
 

@@ -67,7 +67,6 @@ class FileSource(LabelledSource):
         self.files = files
         self._lines = None if lines is None else np.array(lines)
         self.numbers = np.arange(len(files))  # for keys
-        self.shuffled = False  # unless the user says
         some = files[:: len(files) // _SAMPLED + 1]
         kinds = Counter(kind_by_name(it) or kind_by_content(Path(root + it)) for it in some)
         self.kind = next((kind for kind, _ in kinds.most_common() if kind), "images")

@@ -35,6 +35,8 @@ def claim(paths: list[Path], reading: Reading) -> Source | None:
     files = [name for name in nested or loose if kind_by_name(name) == kind]
     paths.pop(0)
     source = _classes(folder, files, reading) if nested else _unlabelled(folder, files, reading)
+    if _LIST in loose:
+        source.notes.append(f"labels are from the folders (to use {_LIST}, give it after {folder})")
     if others := sorted(set(found) - {*files, _LIST}):
         passed = f"{counted(len(others), 'other file')} passed over, such as {others[0]}"
         source.notes.append(f"{passed} (a list names the files to read)")

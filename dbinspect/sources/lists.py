@@ -83,7 +83,7 @@ def claim(paths: list[Path], reading: Reading) -> Source | None:
     rooted = paths[0].is_dir() and len(paths) > 1
     path = paths[rooted]
     roots = [f"{paths[0] if rooted else path.parent}/", ""]
-    if not path.is_file() or find_store(path) or not (rooted or _looks_like_list(path, roots)):
+    if path.is_dir() or find_store(path) or not (rooted or _looks_like_list(path, roots)):
         return None
     del paths[: 1 + rooted]
     return read_list(path, roots, reading)

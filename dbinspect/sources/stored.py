@@ -13,11 +13,11 @@ import numpy as np
 
 from dbinspect import database
 from dbinspect.analysis.colour import channel_order
-from dbinspect.database import Database
+from dbinspect.database import Database, DatabaseLike
 from dbinspect.formats.batch import Batch
 from dbinspect.formats.record import Record
 from dbinspect.names import read_names
-from dbinspect.sources.base import TASK_RECORDS, Reading, Result, Scanned, Source
+from dbinspect.sources.base import TASK_RECORDS, Reading, Result, Scanned, Source, for_copying
 from dbinspect.sources.merged import Merged
 from dbinspect.spans import Ints, Spans
 from dbinspect.stores.base import EVERYTHING, Chunk, Entry, Positions
@@ -51,8 +51,10 @@ class StoredSource(Source):
         most: int = sys.maxsize,
         fork: bool = False,
     ) -> Iterator[Scanned[Result]]:
-        size = min(most, self.db.task_size)
-        batches = self.db.take(positions).scan(partial(_run, task), doing, size=size, fork=fork)
+        db, size = self.db.take(positions), min(most, self.db.task_size)
+        if not (fork or db.workers.executor):
+            db.workers, size = for_copying(db.workers), size // 2 or 1
+        batches = db.scan(partial(_run, task), doing, size=size, fork=fork)
         for at, result in batches:
             yield Scanned(self.own(at), result, {})
         self.db.store.check_unchanged()  # results may have pointed into its pages until now
@@ -115,12 +117,20 @@ class Stores(Merged):
 
 
 def claim(paths: list[Path], reading: Reading) -> Source | None:
-    return (
-        open_stored(paths.pop(0), reading, reading.options.subdb) if find_store(paths[0]) else None
-    )
-
-
-def open_stored(path: Path, reading: Reading, subdb: str | bytes | None = None) -> StoredSource:
+    if not find_store(paths[0]):
+        return None
     options = reading.options
-    db = database.open(path, format=options.record_format, subdb=subdb, jobs=options.jobs)
-    return StoredSource(reading.enter_context(db))
+    return StoredSource(database_at(paths.pop(0), reading, options.record_format, options.subdb))
+
+
+def database_at(
+    given: DatabaseLike,
+    reading: Reading,
+    format: str | None = None,
+    subdb: str | bytes | None = None,
+) -> Database:
+    """A database as it is, or a path opened for as long as the reading lasts."""
+    if isinstance(given, Database):
+        return given
+    db = database.open(given, format=format, subdb=subdb, jobs=reading.options.jobs)
+    return reading.enter_context(db)

@@ -62,11 +62,8 @@ class TableSource(LabelledSource):
         super().__init__(path, reading, len(sheet.rows), None)
         self._rows = sheet.rows
         names = [name or str(at) for at, name in enumerate(sheet.header or [""] * sheet.width)]
-        used = [
-            at
-            for at in range(sheet.width)
-            if any(row[at] for row in [*sheet.sample, *filter(None, [sheet.header])])
-        ]
+        seen = [*sheet.sample, sheet.header] if sheet.header else sheet.sample
+        used = [at for at in range(sheet.width) if any(row[at] for row in seen)]
         given = reading.options.label_column
         label = self._likely_label(sheet, used) if given is None else self._named(sheet, str(given))
         values = self._value_columns(sheet, names, [at for at in used if at != label])
@@ -96,19 +93,10 @@ class TableSource(LabelledSource):
         if "label" in names:
             return self._named(sheet, "label")
         used = [at for at in used if not (header and _NOT_DATA.fullmatch(header[at]))]
-        ends = {
-            at: [sheet.dialect.number(row[at]) for row in sheet.sample]
-            for at in used[:1] + used[-1:]
-        }
-        words = [at for at, numbers in ends.items() if 2 * numbers.count(None) > len(numbers)]
-        whole = [
-            at for at, numbers in ends.items() if all((it or 0.0).is_integer() for it in numbers)
-        ]
-        # Beside an x, a y may be a coordinate.
-        titles = [
-            name for name in LABEL_NAMES if name in names and not (name == "y" and "x" in names)
-        ]
-        likely = [self._named(sheet, titles[0]) or 0] if titles else words or whole
+        if "x" in names:  # then a y may be a coordinate
+            names.discard("y")
+        titles = [name for name in LABEL_NAMES if name in names]
+        likely = [self._named(sheet, titles[0]) or 0] if titles else _label_like(sheet, used)
         if len(likely) != 1:
             raise InputError(self.path, "does not show which column is the label", _SAY_WHICH)
         name = header[likely[0]] if header else likely[0]
@@ -116,9 +104,8 @@ class TableSource(LabelledSource):
         return likely[0]
 
     def _value_columns(self, sheet: Sheet, names: list[str], columns: list[int]) -> list[int]:
-        if others := [
-            at for at in columns if sheet.header and _NOT_DATA.fullmatch(sheet.header[at])
-        ]:
+        others = [at for at in columns if sheet.header and _NOT_DATA.fullmatch(sheet.header[at])]
+        if others:
             shown = ", ".join(names[at] for at in others)
             self.notes.append(f"by its name, column {shown} is not data (rename it if it is)")
         if not (values := [at for at in columns if at not in others]):
@@ -176,6 +163,18 @@ class TableSource(LabelledSource):
         for at in map(as_array, windows):
             lines = [self._rows[position][1] for position in at.tolist()]
             yield partial(_load, self._columns, at, self.keys_at(at), lines, self.labels_at(at))
+
+
+def _label_like(sheet: Sheet, columns: list[int]) -> list[int]:
+    """Which of the first and last columns hold words; or failing that, whole numbers."""
+    words, whole = [], []
+    for at in set(columns[:1] + columns[-1:]):
+        numbers = [sheet.dialect.number(row[at]) for row in sheet.sample]
+        if 2 * numbers.count(None) > len(numbers):
+            words.append(at)
+        elif all(number is None or number.is_integer() for number in numbers):
+            whole.append(at)
+    return words or whole
 
 
 def _load(

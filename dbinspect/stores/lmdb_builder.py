@@ -70,7 +70,8 @@ class LmdbBuilder:
             self._write_branches(level, hold_back=0)
             level += 1
         root = self._orphans[-1][1][0] if self._orphans else _NO_PAGE
-        main = Tree(0, 0, len(self._orphans), *self._counts.values(), self._entries, root)
+        branches, leaves, overflows = self._counts.values()
+        main = Tree(0, 0, len(self._orphans), branches, leaves, overflows, self._entries, root)
         self._await_writing()
         self._background.shutdown()
         self._file.seek(0)

@@ -19,7 +19,7 @@ from dbinspect.formats.batch import Batch
 from dbinspect.formats.content import Shape
 from dbinspect.formats.record import Record
 from dbinspect.scan import Workers
-from dbinspect.sources.base import Failures, LabelledSource, Source
+from dbinspect.sources.base import Failures, LabelledSource, Source, for_copying
 from dbinspect.sources.files import FileSource
 from dbinspect.sources.merged import Work
 from dbinspect.sources.stored import StoredSource, Stores
@@ -67,7 +67,7 @@ class Audit:
         if not (self._files or labels_elsewhere):
             with closing(Copy(self.inputs, self.repairs).chunks(wanted, "Verifying")) as chunks:
                 for ours, theirs in lockstep.identical(
-                    chunks, self.records.chunks(), self._workers
+                    chunks, self.records.chunks(), for_copying(self._workers)
                 ):
                     done[0][ours] = done[1][theirs] = True
         listed = self.inputs.listed(wanted)

@@ -165,4 +165,5 @@ def unordered(arrays: Array) -> Hashes:
 def part_hash(part: int, parts: int, arrays: Array) -> Hashes:
     """A hash of every `parts`th number. A few changed pixels leave most of these as they are."""
     chosen = arrays.reshape(len(arrays), 1, 1, -1)[..., part::parts]
-    return pixel_hashes(chosen) * (chosen != chosen[..., :1]).any(axis=(1, 2, 3))
+    telling = (chosen != chosen[..., :1]).any(axis=(1, 2, 3))  # blank parts are all alike
+    return np.where(telling, pixel_hashes(chosen), np.uint64(0))

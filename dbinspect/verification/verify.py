@@ -19,7 +19,7 @@ from dbinspect.errors import InputError
 from dbinspect.sources import cifar, open_sources
 from dbinspect.sources.base import Reading
 from dbinspect.sources.merged import Merged
-from dbinspect.sources.stored import Stores, open_stored
+from dbinspect.sources.stored import Stores, database_at
 from dbinspect.stores import open_store
 from dbinspect.stores.detect import find_store
 from dbinspect.text import StrPath, counted
@@ -93,7 +93,8 @@ def verify(
     with Reading(settings) as reading:
         dbs = [_opened(path, reading).select(**chosen) for path in paths]
         records, selection = Stores(dbs), str(dbs[0].selection)
-        inputs = _inputs(sources, records, reading)
+        gone = labels_only and len(sources) == 2 and not _exists(sources[0])  # a list's ROOT
+        inputs = _inputs(sources[gone:], records, reading)
         for source in () if labels_only else inputs.sources:
             source.insist()
         plan = Plan(inputs, settings)
@@ -113,12 +114,13 @@ def verify(
 
 
 def _opened(database: DatabaseLike, reading: Reading) -> Database:
-    if isinstance(database, Database):
-        return database
-    subdb = reading.options.subdb
-    return open_stored(
-        Path(database), reading, subdb if subdb and has_subdbs(database) else None
-    ).db
+    options = reading.options
+    subdb = options.subdb if options.subdb and has_subdbs(database) else None
+    return database_at(database, reading, options.record_format, subdb)
+
+
+def _exists(source: DatabaseLike) -> bool:
+    return isinstance(source, Database) or Path(source).exists()
 
 
 def _inputs(sources: Sequence[DatabaseLike], records: Stores, reading: Reading) -> Merged:
@@ -136,7 +138,7 @@ def _targets(dbs: list[Database], reading: Reading) -> Stores:
     """The stores of vector or float labels beside these."""
     if dbs[0].selection:
         raise InputError(dbs[0].path, "has its labels in a second store", "Verify all of it.")
-    return Stores(_opened(labels_store(db.path), reading) for db in dbs)
+    return Stores(database_at(labels_store(db.path), reading) for db in dbs)
 
 
 def _findings(audit: Audit, skip_bad: bool, *, whole: bool) -> Iterator[Finding]:

@@ -123,6 +123,12 @@ def test_a_paired_store_gets_the_same_order_and_drops(backend):
         assert list(read_store(name)) == list(read_store(f"{name}_labels"))
 
 
+def test_several_stores_can_be_paired(cli):
+    write_store("old", VALUES)
+    assert cli("convert", "old", "new", "--shuffle", "--paired", "old", "--paired", "old").code == 0
+    assert read_store("new") == read_store("new_labels") == read_store("new_labels2")
+
+
 @pytest.mark.parametrize("lacking", [{"masks": 3}, {"old": 3}, {"old": 3, "masks": 5}])
 def test_stores_that_are_out_of_step_are_paired_by_key_only_on_request(lacking):
     for name in ("old", "masks"):
@@ -155,6 +161,8 @@ def test_ocr_samples_keep_their_transcripts_and_count(backend):
     ]
     assert read_store("both") == ocr_entries(order)
     assert verify("both", "old", "part").ok
+    convert("old", "larger", resize_height=4, resize_width=4)
+    assert verify("larger", "old").ok
 
 
 def test_a_count_entry_survives_only_a_whole_copy():

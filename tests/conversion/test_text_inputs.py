@@ -38,6 +38,7 @@ def pictures():
         lines("  {}   {}  ", "\n\n").encode(),
         ("My photos\n\npath;label\n" + lines('"{}";"{}";', "\n;;\n")).encode(),
         ("# a comment\n" + lines("{} {}.0")).encode(),
+        ("id,class,filename\n" + lines('7,{1},"{0}"')).encode(),
         ("label,file\n" + lines("{1},{0}")).encode(),
         lines("{} {}", names=[name.replace("/", "\\") for name in NAMES]).encode(),
     ],
@@ -94,6 +95,7 @@ ROWS = [[[[1.5, -2, 1000]]], [[[0.25, 4, 6]]]]
         b'Run 5,,,\n\n"a","b","c","class"\n"1.5","-2","1000","7.0"\n"0.25","4","6","0"\n',
         b",0,1,2,label\n0,1.5,-2,1000,7\n1,0.25,4,6,0\n",
         b"a, b, c, label,\n1.5, -2, 1000, 7,\n0.25, 4, 6, 0,\n",
+        b"# a,b,c,label\n1.5,-2,1000,7\n# a comment\n0.25,4,6,0\n",
         b"a  b  c  label\n1.5  -2 1000 7\n0.25  4    6 0\n",
     ],
 )
@@ -121,6 +123,30 @@ def test_a_bad_row_is_named(row, cause):
     with pytest.raises(InputError, match=f"rows.csv: line 6: .*{cause}"):
         convert("rows.csv", "db")
     assert convert("rows.csv", "db", skip_bad=True).records == 4
+
+
+@pytest.mark.parametrize("top", ["a,b,label\n", "a,b,kind\n", ""])
+@pytest.mark.parametrize("first", ["n/a,2,1", "#DIV/0!,2,1", '1.5,2,"1'])
+def test_a_spoilt_first_row_is_not_taken_for_a_header(top, first):
+    Path("rows.csv").write_text(f"{top}{first}\n" + "1.5,2,1\n" * 4)
+    with pytest.raises(InputError, match=f"1 input .*\n.*line {1 + bool(top)}"):
+        convert("rows.csv", "db")
+
+
+def test_a_spoilt_first_line_of_a_list_or_label_map_is_not_either(pictures):
+    Path("list.txt").write_text("a.png,about 3\na.png,1\n")
+    with pytest.raises(InputError, match="line 1"):
+        convert("list.txt", "db")
+    Path("map.txt").write_text("old,new\nn/a,0\n1,2\n")
+    with pytest.raises(InputError, match="line 2"):
+        convert("a.png", "db", relabel="map.txt")
+
+
+def test_a_text_file_of_labels_does_not_become_a_record():
+    np.save("x.npy", noise(2, 3))
+    Path("y.txt").write_text("0\n1\n")
+    with pytest.raises(InputError, match=r"y\.txt: would be one record"):
+        convert("x.npy", "y.txt", "db")
 
 
 def test_an_unclear_label_column_must_be_named():

@@ -119,7 +119,7 @@ def test_labels_only_serves_a_list_whose_images_are_gone(cli, tmp_path):
     Path("list.txt").write_text(listed.read_text().replace("\n7.png 1", "\n7.png 2"))
     shutil.rmtree(root)
     assert "--labels-only" in cli("verify", "db", "list.txt").err
-    outcome = cli("verify", "db", "list.txt", "--labels-only", "--json")
+    outcome = cli("verify", "db", root, "list.txt", "--labels-only", "--json")
     assert (outcome.code, [(it["rule"], it["count"]) for it in outcome.json["findings"]]) == (
         1,
         [("label", 1)],

@@ -18,7 +18,7 @@ import numpy as np
 from PIL import Image
 
 IDX = struct.pack(">4I", 2051, 2, 2, 2) + bytes(8)
-DUMP = b"VERSION=3\nformat=%s\ndatabase=a\nHEADER=END\n 61\n 5c\\\\\\00\nDATA=END\n"
+DUMP = b"VERSION=3\nformat=%s\ndatabase=a\nHEADER=END\n 61\n \\5c\\00\nDATA=END\n"
 
 
 def _saved(write):
