@@ -26,9 +26,12 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "WEBP": {"lossless": True, "exact": True},
 }
 _ONE = 2048  # the fixed-point weights of OpenCV's bilinear resize add up to this
-# Of blue, green and red, out of 1 << 15.
-_LIBPNG_GREY = np.array([3737, 19234, 9797], np.int32)
-_OPENCV_GREY = np.array([3736, 19234, 9798], np.int32)
+# The weights of blue, green and red, and what is added to round, out of 1 << 15.
+_GREY = {
+    "PNG": (3737, 19234, 9797, 0),
+    "WEBP": (3735, 19235, 9798, 1 << 14),
+    "BMP": (3736, 19234, 9798, 1 << 14),  # and the other types
+}
 _SRGB_GAMMA = 0.45455
 _BAND_PIXELS = 1 << 15
 _ORIENTATION = 0x0112
@@ -113,12 +116,12 @@ def _weighed(temporary: Array, weights: Array) -> Array:
     return temporary
 
 
-def grey(arrays: Array, *, rounded: bool = False) -> Array:
-    """…×3×H×W BGR planes as one. libpng cuts the sum short, and OpenCV's own code rounds it."""
+def grey(arrays: Array, kind: str | None = "PNG") -> Array:
+    """…×3×H×W BGR planes as one, in the arithmetic of OpenCV's reader for a type of file."""
     if arrays.dtype != np.uint8:
         return _mixed(arrays, (0.114, 0.587, 0.299)).astype(np.float32)
-    weights, half = (_OPENCV_GREY, 1 << 14) if rounded else (_LIBPNG_GREY, 0)
-    total: Array = _mixed(arrays, weights) + half
+    *weights, rounding = np.array(_GREY.get(kind or "", _GREY["BMP"]), np.int32)
+    total: Array = _mixed(arrays, weights) + rounding
     return (total >> 15).astype(np.uint8)
 
 
@@ -135,7 +138,7 @@ def _png_grey(planes: Array, info: Mapping[Any, Any]) -> Array:
         return grey(planes)
     levels = np.arange(256) / 255
     linear, encoded = ((255 * levels**power + 0.5).astype(np.uint8) for power in (1 / gamma, gamma))
-    mixed = encoded[(_mixed(linear[planes], _LIBPNG_GREY) + (1 << 14)) >> 15]
+    mixed = encoded[(_mixed(linear[planes].astype(np.int32), _GREY["PNG"][:3]) + (1 << 14)) >> 15]
     result: Array = np.where((planes == planes[0]).all(axis=0), planes[0], mixed)
     return result
 
@@ -184,7 +187,7 @@ def read(file: bytes, channels: int, size: Size | None, *, upright: bool) -> Arr
         bands = b"".join(band.tobytes() for band in reversed(image.split()))
         planes = np.frombuffer(bands, np.uint8).reshape(-1, image.height, image.width)
     if len(planes) > channels:
-        planes = _png_grey(planes, info) if kind == "PNG" else grey(planes, rounded=True)
+        planes = _png_grey(planes, info) if kind == "PNG" else grey(planes, kind)
     planes = resized(planes, size) if size else planes
     return planes if len(planes) == channels else planes.repeat(3, axis=0)
 

@@ -57,7 +57,7 @@ def adapted(repairs: Repairs, shape: Shape, kind: str) -> Repairs:
     channels, height, width = shape
     if kind in ("sounds", "texts"):
         return replace(repairs, length=repairs.length or width) if height == 1 else repairs
-    if channels not in (1, 3) or (height == 1 and kind != "images"):
+    if kind == "csv" or channels not in (1, 3) or (height == 1 and kind != "images"):
         return repairs
     return replace(repairs, channels=repairs.channels or channels, size=repairs.size or shape[1:])
 
@@ -130,7 +130,7 @@ def _weighs_red_as_blue(repairs: Repairs, given: Record, found: Array) -> bool:
     file = given.encoded or b""
     if images.image_type(file) not in ("BMP", "PPM", "TIFF"):
         return False
-    grey = pixels.grey(pixels.read(file, 3, None, upright=False)[::-1], rounded=True)
+    grey = pixels.grey(pixels.read(file, 3, None, upright=False)[::-1], "BMP")
     return np.array_equal(pixels.resized(grey, repairs.size) if repairs.size else grey, found)
 
 

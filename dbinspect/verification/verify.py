@@ -156,8 +156,9 @@ def _findings(audit: Audit, skip_bad: bool, *, whole: bool) -> Iterator[Finding]
 
 
 def _notes(audit: Audit) -> Iterator[str]:
-    changes = sorted(audit.changes)
-    if (np.diff(audit.matching.pairs("position")[1]) < 0).any():
+    paired = audit.matching.pairs("position")[1]
+    changes = sorted(audit.changes) if len(audit.verdicts) < len(paired) else []  # else a bad guess
+    if (np.diff(paired) < 0).any():
         changes.append("shuffled or otherwise reordered")
     if changes:
         yield f"worked out from the database: {', '.join(changes)}"

@@ -105,6 +105,13 @@ def test_other_lossless_files(caffe, tmp_path, suffix):
     assert (result.ok, "red weighed as blue" in result.notes[0]) == (True, True)
 
 
+def test_grey_webp(caffe, tmp_path):
+    source = write_list(tmp_path / "in", noise(1, 90, 90, 3), suffix="webp", lossless=True)
+    caffe("convert_imageset", "--gray", *source, "theirs")
+    convert(*source, "ours", gray=True)
+    assert read_store("ours") == read_store("theirs")
+
+
 def test_a_turned_jpeg_is_read_upright_as_caffe_does(caffe, tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
