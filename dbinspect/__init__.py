@@ -10,7 +10,8 @@ _HOMES = {
     "analysis.findings": "Finding",
     "analysis.mean": "Mean mean",
     "analysis.summary": "Summary stat",
-    "conversion.convert": "Conversion convert",
+    "conversion.convert": "convert",
+    "conversion.result": "Conversion",
     "database": "Database open",
     "errors": "DamagedStoreError Error InputError MissingExtraError NotAStoreError RecordError "
     "StoreChangedError WriteError",

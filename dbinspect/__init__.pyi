@@ -7,8 +7,8 @@ from dbinspect.analysis.mean import Mean as Mean
 from dbinspect.analysis.mean import mean as mean
 from dbinspect.analysis.summary import Summary as Summary
 from dbinspect.analysis.summary import stat as stat
-from dbinspect.conversion.convert import Conversion as Conversion
 from dbinspect.conversion.convert import convert as convert
+from dbinspect.conversion.result import Conversion as Conversion
 from dbinspect.database import Database as Database
 from dbinspect.database import open as open
 from dbinspect.errors import DamagedStoreError as DamagedStoreError
