@@ -18,8 +18,6 @@ from dbinspect.sources.base import Reading
 from dbinspect.sources.merged import Merged
 from dbinspect.stores.detect import find_store
 
-__all__ = ["Conversion", "convert"]
-
 
 def convert(*paths: DatabaseLike, **options: Any) -> Conversion:
     """Build the database that the last path names from the sources before it. All or nothing.

@@ -1,12 +1,17 @@
 """Arrays to Datum values, byte for byte as protobuf serialises them for Caffe's tools."""
 
+from math import prod
+
 import numpy as np
 
 from dbinspect.errors import InputError
 from dbinspect.formats import datum
+from dbinspect.formats.batch import Batch, Block
 from dbinspect.formats.columns import varints
+from dbinspect.formats.content import Layout
 from dbinspect.formats.wire import write_varint
 from dbinspect.spans import Array, Ints, Spans
+from dbinspect.stores.base import Chunk
 
 _MAX_VALUE = (1 << 31) - 1  # protobuf's limit on a message
 
@@ -50,15 +55,35 @@ def raw_values(arrays: Array, labels: Ints | None, *, say_unencoded: bool = Fals
     elements = shape[0] * shape[1] * shape[2]
     if not 0 < elements * (1 if arrays.dtype == np.uint8 else 5) < _MAX_VALUE - 64:
         raise InputError(None, f"a Datum cannot hold {elements:,} values (the limit is 2 GB)")
-    tags = (datum.CHANNELS, datum.HEIGHT, datum.WIDTH)
-    head = b"".join(bytes([tag]) + write_varint(n) for tag, n in zip(tags, shape, strict=True))
+    head = _head(arrays)
     tail = bytes([datum.IS_ENCODED, 0]) * say_unencoded
     flat = arrays.reshape(count, elements)
     if arrays.dtype == np.uint8:
-        return _join(head + bytes([datum.DATA]) + write_varint(elements), flat, labels, None, tail)
+        return _join(head, flat, labels, None, tail)
     floats = np.empty((count, elements), [("tag", "u1"), ("value", "<f4")])
     floats["tag"], floats["value"] = datum.FLOAT, flat
     return _join(head, flat[:, :0], labels, floats.view(np.uint8), tail)
+
+
+def _head(arrays: Array) -> bytes:
+    """What precedes the label or, with its tag and length, the bytes of `data`."""
+    tags, sizes = [datum.CHANNELS, datum.HEIGHT, datum.WIDTH], list(arrays.shape[1:])
+    if arrays.dtype == np.uint8:
+        tags, sizes = [*tags, datum.DATA], [*sizes, prod(sizes)]
+    return b"".join(bytes([tag]) + write_varint(n) for tag, n in zip(tags, sizes, strict=True))
+
+
+def raw_batch(positions: Ints, keys: Spans, arrays: Array, labels: Ints | None) -> Batch:
+    """`raw_values` as the batch that parsing them would give, without the parsing."""
+    values, floats = raw_values(arrays, labels), arrays.dtype != np.uint8
+    layout = Layout(arrays.shape[1:], arrays.dtype.name, tagged=floats)
+    starts = values.sizes - layout.size if floats else len(_head(arrays))
+    payloads = Spans(values.buffer, values.offsets + starts, np.full(len(values), layout.size))
+    batch = Batch(Chunk(positions, keys, values))
+    batch.blocks.append(Block(layout, np.arange(len(values)), payloads))
+    if labels is not None:
+        batch.classes[:], batch.labelled[:] = labels, True
+    return batch
 
 
 def _join(

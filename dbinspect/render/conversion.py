@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dbinspect.conversion.convert import Conversion
+from dbinspect.conversion.result import Conversion
 from dbinspect.render.terminal import Terminal, table
 from dbinspect.text import counted, printable, show_key
 

@@ -13,10 +13,11 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from dbinspect.errors import InputError
-from dbinspect.formats.datum_writing import raw_values, storable
+from dbinspect.formats.batch import Batch
+from dbinspect.formats.datum_writing import raw_batch, storable
 from dbinspect.sources.base import Failures, LabelledSource, Load, Reading
 from dbinspect.spans import Array, Ints, Spans
-from dbinspect.stores.base import Chunk, Positions, as_array
+from dbinspect.stores.base import Positions, as_array
 from dbinspect.text import show_shape
 
 COPY_AGAIN = "Download or copy the file again."
@@ -140,10 +141,10 @@ class ArraySource(LabelledSource):
 
 def _load(
     path: Path, positions: Ints, keys: Spans, arrays: Array, labels: Ints | None
-) -> tuple[Chunk, Failures]:
+) -> tuple[Batch, Failures]:
     try:
         numbers = storable(arrays).reshape(len(arrays), *(1, 1, 1, *arrays.shape[1:])[-3:])
-        return Chunk(positions, keys, raw_values(numbers, labels)), {}
+        return raw_batch(positions, keys, numbers, labels), {}
     except InputError as error:
         raise InputError(path, error.cause, error.fix) from None
 

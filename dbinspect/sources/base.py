@@ -23,7 +23,7 @@ from dbinspect.names import NamesLike, as_names
 from dbinspect.scan import Workers, default_jobs
 from dbinspect.spans import Ints, Spans
 from dbinspect.staging import workspace
-from dbinspect.stores.base import Chunk, Positions, as_array
+from dbinspect.stores.base import Positions, as_array
 from dbinspect.text import counted
 from dbinspect.writer import numbered_keys
 
@@ -34,7 +34,7 @@ KEY_DIGITS = 8
 _COPYING_THREADS = 4
 
 Failures = dict[int, str]  # why each position gave no record
-Load = Callable[[], tuple[Chunk, Failures]]
+Load = Callable[[], tuple[Batch, Failures]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -183,7 +183,7 @@ class LabelledSource(Source):
         total = len(self._existing(positions))
         loads = self.loads(self._windows(positions, size))
         fork = fork or self.slow
-        workers = self._workers if fork else for_copying(self._workers)
+        workers = self._workers if fork else Workers(1)  # threads would only contend
         results = workers.map(partial(_run, task), loads, expected=-(-total // size), fork=fork)
         with progress.track(doing, total) as advance:
             for scanned in results:
@@ -214,8 +214,8 @@ def for_copying(workers: Workers) -> Workers:
 
 
 def _run(task: Callable[[Batch], Result], load: Load) -> Scanned[Result]:
-    chunk, failures = load()
-    return Scanned(chunk.positions, task(Source.format.batch(chunk)), failures)
+    batch, failures = load()
+    return Scanned(batch.indices, task(batch), failures)
 
 
 def numbered_classes(classes: set[str], reading: Reading, path: Path) -> dict[str, int]:

@@ -14,6 +14,7 @@ import numpy as np
 
 from dbinspect.errors import InputError
 from dbinspect.formats import images
+from dbinspect.formats.batch import Batch
 from dbinspect.formats.content import Shape
 from dbinspect.formats.datum_writing import encoded_value, raw_values
 from dbinspect.formats.opaque import as_text
@@ -127,7 +128,7 @@ def _load(
     keys: Spans,
     files: list[str],
     labels: Ints | None,
-) -> tuple[Chunk, Failures]:
+) -> tuple[Batch, Failures]:
     values, failures = [], {}
     for row, file in enumerate(files):
         try:
@@ -137,7 +138,8 @@ def _load(
         except ValueError as error:
             failures[int(positions[row])] = getattr(error, "cause", str(error))
     good = ~np.isin(positions, list(failures))
-    return Chunk(positions[good], keys.take(good), Spans.of(values)), failures
+    chunk = Chunk(positions[good], keys.take(good), Spans.of(values))
+    return FileSource.format.batch(chunk), failures
 
 
 def _contents(file: str) -> bytes:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dbinspect.errors import InputError
+from dbinspect.formats.batch import Batch
 from dbinspect.formats.datum_writing import raw_values
 from dbinspect.sources.arrays import ArraySource
 from dbinspect.sources.base import (
@@ -179,7 +180,7 @@ def _label_like(sheet: Sheet, columns: list[int]) -> list[int]:
 
 def _load(
     columns: Columns, positions: Ints, keys: Spans, lines: list[str], labels: Ints | None
-) -> tuple[Chunk, Failures]:
+) -> tuple[Batch, Failures]:
     numbers, failures = _parse_quickly(columns, lines), {}
     if numbers is None:
         numbers = np.zeros((len(lines), len(columns.values)))
@@ -199,7 +200,7 @@ def _load(
             f"float32 cannot hold {numbers[row, at]:.17g} in column {name}"
         )
     chunk = Chunk(positions, keys, raw_values(floats[:, None, None], labels))
-    return chunk.take(~np.isin(positions, list(failures))), failures
+    return TableSource.format.batch(chunk.take(~np.isin(positions, list(failures)))), failures
 
 
 def _parse_quickly(columns: Columns, lines: list[str]) -> Array | None:

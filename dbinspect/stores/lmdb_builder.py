@@ -27,7 +27,7 @@ _PAGE_HEADER = np.dtype(
 
 _SMALL_WRITE = 256 << 10  # smaller ones wait for more, as each write ends with a part-filled leaf
 _CHILDREN_AT_ONCE = 1 << 15
-_CACHED_BYTES = 32 << 20
+_CACHED_BYTES = 16 << 20
 
 
 class LmdbBuilder:

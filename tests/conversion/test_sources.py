@@ -113,6 +113,13 @@ def test_arrays(saved, expected):
     assert list(read_store("from_npy").values()) == list(read_store("from_npz").values()) == values
 
 
+@pytest.mark.parametrize("arrays", [noise(3, 2, 9, 9), np.float32(noise(3, 2, 9, 9) / 7)])
+def test_arrays_can_be_repaired_on_their_way_in(arrays):
+    np.savez("a.npz", x=arrays[[0, 1, 1, 2]], y=[1, -1, 4, 300])
+    convert("a.npz", "db", dedupe=True, relabel="compact")
+    assert list(read_store("db").values()) == list(map(datum, arrays, [1, 0, 2]))
+
+
 def test_an_ambiguous_layout_must_be_given():
     np.save("x.npy", noise(2, 3, 8, 3))
     with pytest.raises(InputError, match="--layout"):
