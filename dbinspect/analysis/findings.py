@@ -23,6 +23,7 @@ class Finding:
     where: str = ""  # the store, or the file and line
     # The first sets of records that are at fault together, such as duplicates.
     groups: tuple[tuple[bytes, ...], ...] = ()
+    store: str = ""  # the path of the store that `check` judged, to which the keys belong
 
     def to_json(self) -> dict[str, Any]:
         return dict(vars(self))

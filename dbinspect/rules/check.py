@@ -169,6 +169,7 @@ def _finding(rule: Rule, subject: Subject | None, verdict: Verdict) -> Finding:
     count, keys = 1, []
     if subject and verdict.rows is not None:
         count, keys = count_of(verdict.rows), subject.keys(first_rows(verdict.rows, FIRST_KEYS))
+    store = str(subject.path) if subject else ""
     return Finding(
         rule=rule.name,
         severity=verdict.severity or rule.severity,
@@ -178,8 +179,9 @@ def _finding(rule: Rule, subject: Subject | None, verdict: Verdict) -> Finding:
         keys=tuple(keys),
         cause=verdict.cause,
         caffe=verdict.caffe,
-        where=verdict.where or (str(subject.path) if subject else ""),
+        where=verdict.where or store,
         groups=verdict.groups,
+        store=store,
     )
 
 
