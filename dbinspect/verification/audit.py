@@ -66,9 +66,8 @@ class Audit:
         labels_elsewhere = self._targets or self.records.format.name == "ocr"
         if not (self._files or labels_elsewhere):
             with closing(Copy(self.inputs, self.repairs).chunks(wanted, "Verifying")) as chunks:
-                for ours, theirs in lockstep.identical(
-                    chunks, self.records.chunks(), for_copying(self._workers)
-                ):
+                records, workers = self.records.chunks(), for_copying(self._workers)
+                for ours, theirs in lockstep.identical(chunks, records, workers, len(done[1])):
                     done[0][ours] = done[1][theirs] = True
         listed = self.inputs.listed(wanted)
         return int(done[1].sum()), listed[~done[0][listed]], np.flatnonzero(~done[1])
@@ -151,7 +150,8 @@ class Audit:
         hashed = given != 0
         ours, theirs = (it[~hashed | (given != found)] for it in self.matching.pairs("position"))
         task, compared = partial(_verdicts, self._usual_shape), 0
-        for verdicts in self._workers.map(task, self._pairs(ours, theirs), fork=False):
+        pairs = self._pairs(ours, theirs)
+        for verdicts in self._workers.map(task, pairs, expected=len(ours) // _SAMPLED, fork=False):
             compared += len(verdicts)
             for position, verdict in verdicts:
                 self.changes.update(verdict.changes)

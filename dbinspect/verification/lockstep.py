@@ -6,6 +6,7 @@ import numpy as np
 
 from dbinspect.formats.batch import PIECE_BYTES
 from dbinspect.scan import Workers
+from dbinspect.sources.base import TASK_RECORDS
 from dbinspect.spans import Bytes, Ints, Mask, Spans, gather, groups
 from dbinspect.stores.base import Chunk
 
@@ -13,10 +14,11 @@ _FEW = 16  # strings of one size, below which numpy's overhead outweighs its spe
 
 
 def identical(
-    inputs: Iterator[Chunk], records: Iterator[Chunk], workers: Workers
+    inputs: Iterator[Chunk], records: Iterator[Chunk], workers: Workers, count: int
 ) -> Iterator[tuple[Ints, Ints]]:
     """The positions of entries that are equal side by side, until the two fall out of step."""
-    for ours, theirs, same in workers.map(_compared, _side_by_side(inputs, records), fork=False):
+    pairs, expected = _side_by_side(inputs, records), count // TASK_RECORDS
+    for ours, theirs, same in workers.map(_compared, pairs, expected=expected, fork=False):
         yield ours[same], theirs[same]
         if len(same) - same.sum() > max(len(same) // 2, 1):
             return
