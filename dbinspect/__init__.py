@@ -6,7 +6,6 @@ __version__ = "0.1.0"
 
 # Where each public name lives. They load on first use, so that starting stays instant.
 _HOMES = {
-    "analysis.explain": "Explanation decode explain",
     "analysis.findings": "Finding",
     "analysis.mean": "Mean mean",
     "analysis.summary": "Summary stat",
@@ -15,6 +14,7 @@ _HOMES = {
     "database": "Database open",
     "errors": "DamagedStoreError Error InputError MissingExtraError NotAStoreError RecordError "
     "StoreChangedError WriteError",
+    "explaining.explain": "Explanation decode explain",
     "exporting.export": "Export export",
     "formats.batch": "Batch",
     "formats.record": "Record",

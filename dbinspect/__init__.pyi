@@ -1,7 +1,4 @@
 # What `__init__.py` loads lazily, spelled out for type checkers and editors.
-from dbinspect.analysis.explain import Explanation as Explanation
-from dbinspect.analysis.explain import decode as decode
-from dbinspect.analysis.explain import explain as explain
 from dbinspect.analysis.findings import Finding as Finding
 from dbinspect.analysis.mean import Mean as Mean
 from dbinspect.analysis.mean import mean as mean
@@ -19,6 +16,9 @@ from dbinspect.errors import NotAStoreError as NotAStoreError
 from dbinspect.errors import RecordError as RecordError
 from dbinspect.errors import StoreChangedError as StoreChangedError
 from dbinspect.errors import WriteError as WriteError
+from dbinspect.explaining.explain import Explanation as Explanation
+from dbinspect.explaining.explain import decode as decode
+from dbinspect.explaining.explain import explain as explain
 from dbinspect.exporting.export import Export as Export
 from dbinspect.exporting.export import export as export
 from dbinspect.formats.batch import Batch as Batch

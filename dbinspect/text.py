@@ -38,6 +38,12 @@ def _escaped(char: str) -> str:
     return "".join(f"\\x{byte:02x}" for byte in raw)
 
 
+def quoted(text: str, most: int = 60) -> str:
+    """The start of a text, safe to print."""
+    start = text[:most].replace("\n", "\\n").replace("\t", "\\t")
+    return f'"{printable(start)}"' + "…" * (len(text) > most)
+
+
 def show_key(key: bytes) -> str:
     """A key as one printable line. `parse_key` is its exact inverse."""
     if b"\\x" in key:  # Windows paths keep their backslashes, unless one would read as an escape

@@ -29,11 +29,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from dbinspect.analysis.explain import decode
-    from dbinspect.analysis.pasted import read_message
+    from dbinspect.explaining.annotated import Annotator
+    from dbinspect.explaining.bits import LEGEND
+    from dbinspect.explaining.explain import decode
+    from dbinspect.explaining.pasted import read_message
     from dbinspect.names import as_names
-    from dbinspect.render.annotated import Annotator
-    from dbinspect.render.bits import LEGEND
 
     explanation = decode(read_message(args.message), format=args.record_format)
     if args.json:

@@ -54,10 +54,10 @@ def _plain(args: Namespace, db: Database) -> int:
 def _annotated(args: Namespace, db: Database) -> int:
     from dbinspect.analysis.coverage import Coverage
     from dbinspect.analysis.offences import Offence
+    from dbinspect.explaining.annotated import Annotator
+    from dbinspect.explaining.bits import LEGEND
+    from dbinspect.explaining.pages import pages
     from dbinspect.names import as_names
-    from dbinspect.render.annotated import Annotator
-    from dbinspect.render.annotated_batches import pages
-    from dbinspect.render.bits import LEGEND
 
     annotator = Annotator(output.terminal(), args.bits, as_names(args.names))
     records, broken = 0, Offence()

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dbinspect.analysis.coverage import Coverage
-from dbinspect.analysis.explain import explain_record
 from dbinspect.analysis.offences import Offence
+from dbinspect.explaining.explain import explain_record
 from dbinspect.formats.base import Format
 from dbinspect.formats.batch import Batch
 from dbinspect.formats.datum import DATUM

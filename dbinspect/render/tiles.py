@@ -17,7 +17,6 @@ from dbinspect.analysis.coverage import Coverage
 from dbinspect.analysis.keys import FolderNames
 from dbinspect.analysis.lookup import UNCOUNTED, looked_up
 from dbinspect.analysis.offences import Offence
-from dbinspect.analysis.parts import quoted
 from dbinspect.database import Database
 from dbinspect.formats.batch import Batch
 from dbinspect.formats.content import Annotations, Label, Shape
@@ -25,7 +24,7 @@ from dbinspect.formats.opaque import as_text
 from dbinspect.formats.record import Record
 from dbinspect.names import Names
 from dbinspect.render import pictures
-from dbinspect.text import key_text, printable, show_size
+from dbinspect.text import key_text, printable, quoted, show_size
 
 MOST_TILES = 2000  # of a selection, since every picture is held in memory
 

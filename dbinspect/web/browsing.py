@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dbinspect.analysis.explain import explain_record
 from dbinspect.database import Database, DatabaseLike
 from dbinspect.errors import InputError
+from dbinspect.explaining.explain import explain_record
 from dbinspect.formats.content import Shape
 from dbinspect.spans import Ints
 from dbinspect.stores.base import Positions

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbinspect.analysis.label_map import LabelMap
-from dbinspect.analysis.value_histogram import Histogram
 from dbinspect.render.pictures import finite_range, scaled
 from dbinspect.spans import Array
 from dbinspect.web.markup import Child, Html, tag
+from dbinspect.web.probes.label_map import LabelMap
+from dbinspect.web.probes.value_histogram import Histogram
 
 _SHADES = 8
 _MOST_TICKS = 16

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from dbinspect.analysis.explain import Explanation
-from dbinspect.analysis.parts import Part
 from dbinspect.errors import InputError
+from dbinspect.explaining.explain import Explanation
+from dbinspect.explaining.parts import Part
 from dbinspect.formats.record import Record
 from dbinspect.render.pictures import array_picture, is_series
 from dbinspect.spans import Array

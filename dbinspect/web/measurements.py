@@ -11,15 +11,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dbinspect.analysis import colour
-from dbinspect.analysis.catalogue import Catalogue
-from dbinspect.analysis.class_means import ClassMeans, MeanImage
-from dbinspect.analysis.label_map import LabelMap, LabelPositions
 from dbinspect.analysis.probe import Probe, measuring
 from dbinspect.analysis.summary import Summary
-from dbinspect.analysis.value_histogram import Histogram, ValueHistogram
 from dbinspect.database import Database, DatabaseLike, open
 from dbinspect.names import NamesLike, as_names
 from dbinspect.web.look import Look
+from dbinspect.web.probes.catalogue import Catalogue
+from dbinspect.web.probes.class_means import ClassMeans, MeanImage
+from dbinspect.web.probes.label_map import LabelMap, LabelPositions
+from dbinspect.web.probes.value_histogram import Histogram, ValueHistogram
 
 if TYPE_CHECKING:
     from dbinspect.rules.check import Checkup, Examination

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from dbinspect.analysis.class_means import MOST_CLASSES, MeanImage
 from dbinspect.analysis.summary import Summary
 from dbinspect.formats import FORMATS
 from dbinspect.text import counted, show_key, show_shape, show_size
@@ -14,6 +13,7 @@ from dbinspect.web import charts
 from dbinspect.web.look import LONGEST_KEY, Look
 from dbinspect.web.markup import Child, Html, clipped, definitions, tag
 from dbinspect.web.measurements import Overview
+from dbinspect.web.probes.class_means import MOST_CLASSES, MeanImage
 
 _MOST_BARS, _MOST_CHANNELS, _MOST_DAMAGE = 24, 6, 5
 _MOST_COLUMNS = 1000

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbinspect.analysis.explain import Explanation
-from dbinspect.analysis.parts import Part
+from dbinspect.explaining.explain import Explanation
+from dbinspect.explaining.parts import Part
 from dbinspect.formats.content import Box
 from dbinspect.formats.record import Record
 from dbinspect.render.pictures import is_series, treatment

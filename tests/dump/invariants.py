@@ -5,8 +5,8 @@ import json
 from google.protobuf.message import DecodeError
 
 import dbinspect
+from dbinspect.explaining.annotated import Annotator
 from dbinspect.formats import FORMATS, wire
-from dbinspect.render.annotated import Annotator
 from dbinspect.render.jsonout import dumps
 from dbinspect.render.terminal import Terminal
 from tests.support import Datum

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import dbinspect
-from dbinspect.render.annotated import Annotator
-from dbinspect.render.annotated_batches import pages
+from dbinspect.explaining.annotated import Annotator
+from dbinspect.explaining.pages import pages
 from dbinspect.render.jsonout import dumps
 from dbinspect.render.terminal import Terminal, cells
 from tests.dump.invariants import assert_tiled

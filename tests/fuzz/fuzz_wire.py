@@ -10,7 +10,7 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["dbinspect"]):
-    import dbinspect.analysis.explain  # noqa: F401
+    import dbinspect.explaining.explain  # noqa: F401
     from tests.dump.invariants import assert_agrees_with_protobuf, assert_explained
 
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import dbinspect
-from dbinspect.analysis.catalogue import Catalogue
-from dbinspect.analysis.class_means import MOST_CLASSES, MOST_ELEMENTS, ClassMeans
-from dbinspect.analysis.label_map import MOST_COLUMNS, MOST_ROWS, LabelPositions
 from dbinspect.analysis.probe import measure
-from dbinspect.analysis.value_histogram import BINS, ValueHistogram
+from dbinspect.web.probes.catalogue import Catalogue
+from dbinspect.web.probes.class_means import MOST_CLASSES, MOST_ELEMENTS, ClassMeans
+from dbinspect.web.probes.label_map import MOST_COLUMNS, MOST_ROWS, LabelPositions
+from dbinspect.web.probes.value_histogram import BINS, ValueHistogram
 from tests.support import datum, encoded_datum, image_file, noise, ssd_value, write_store
 
 

@@ -5,8 +5,8 @@ import struct
 import zlib
 from collections.abc import Iterator
 
-from dbinspect.analysis.parts import FAULT, ODD, Part
-from dbinspect.analysis.payloads import image_note
+from dbinspect.explaining.parts import FAULT, ODD, Part
+from dbinspect.explaining.payloads import image_note
 from dbinspect.formats import images
 from dbinspect.text import show_key
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbinspect.analysis.parts import Part, show_number
+from dbinspect.explaining.parts import Part, show_number
 from dbinspect.formats import wire
 from dbinspect.formats.schema import VARINT
 from dbinspect.render.terminal import Terminal

@@ -7,16 +7,16 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dbinspect.analysis.fields import message_parts
-from dbinspect.analysis.image_parts import image_parts
-from dbinspect.analysis.parts import Part, parts_json, quoted
 from dbinspect.database import DatabaseLike, opened
+from dbinspect.explaining.fields import message_parts
+from dbinspect.explaining.image_parts import image_parts
+from dbinspect.explaining.parts import Part, parts_json
 from dbinspect.formats import FORMATS, classify, format_named, images, wire
 from dbinspect.formats.base import Format
 from dbinspect.formats.datum import DATUM, DatumFormat
 from dbinspect.formats.opaque import OpaqueFormat, kind_of
 from dbinspect.formats.record import Record
-from dbinspect.text import key_text
+from dbinspect.text import key_text, quoted
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,7 +58,7 @@ class Explanation:
         return f"<Explanation of {self.size:,} bytes as {self.title}: {len(self.fields):,} fields>"
 
     def __str__(self) -> str:
-        from dbinspect.render.annotated import Annotator
+        from dbinspect.explaining.annotated import Annotator
 
         return Annotator().render(self).rstrip("\n")
 

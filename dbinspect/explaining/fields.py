@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from dbinspect import limits
-from dbinspect.analysis.parts import FAULT, ODD, Part, quoted, show_number
-from dbinspect.analysis.payloads import described
+from dbinspect.explaining.parts import FAULT, ODD, Part, show_number
+from dbinspect.explaining.payloads import described
 from dbinspect.formats import wire
 from dbinspect.formats.datum import DATUM, MULTI_LABEL, REPEATED_LABEL
 from dbinspect.formats.opaque import as_text
@@ -26,7 +26,7 @@ from dbinspect.formats.schema import (
     Message,
 )
 from dbinspect.spans import Array
-from dbinspect.text import key_text
+from dbinspect.text import key_text, quoted
 
 WIRE_TYPES = ("varint", "64-bit", "length", "group", "group end", "32-bit")
 

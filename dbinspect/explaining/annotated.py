@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from dbinspect.analysis.explain import Explanation
-from dbinspect.analysis.fields import WIRE_TYPES
 from dbinspect.analysis.lookup import UNCOUNTED
-from dbinspect.analysis.parts import FAULT, ODD, Part, quoted
+from dbinspect.explaining import bits
+from dbinspect.explaining.explain import Explanation
+from dbinspect.explaining.fields import WIRE_TYPES
+from dbinspect.explaining.parts import FAULT, ODD, Part
 from dbinspect.formats.schema import GROUP_END, GROUP_START, VARINT
-from dbinspect.render import bits
 from dbinspect.render.terminal import Terminal, cells, pad
-from dbinspect.text import counted, printable, show_key
+from dbinspect.text import counted, printable, quoted, show_key
 
 _TONES = {"": "", ODD: "yellow", FAULT: "bold red"}
 _LEAST_WIDTHS = (8, 11, 10, 0)

@@ -9,11 +9,9 @@ import numpy as np
 
 from dbinspect.formats import wire
 from dbinspect.formats.schema import LENGTH
-from dbinspect.text import counted, printable
+from dbinspect.text import counted
 
 ODD, FAULT = "odd", "fault"  # a part's tone: legal but unusual, or wrong
-
-_QUOTED = 60  # characters
 
 
 class Part(NamedTuple):
@@ -109,9 +107,3 @@ def _plain(value: Any) -> Any:
 def show_number(number: Any) -> str:
     """The shortest decimal that names a number: 0.1 for a float32, not 0.10000000149."""
     return str(number).lower().removesuffix(".0")
-
-
-def quoted(text: str) -> str:
-    """The start of a text, safe to print."""
-    start = text[:_QUOTED].replace("\n", "\\n").replace("\t", "\\t")
-    return f'"{printable(start)}"' + "…" * (len(text) > _QUOTED)

@@ -14,16 +14,16 @@ from typing import Any
 
 import numpy as np
 
-from dbinspect.analysis.explain import Explanation, explain_record
-from dbinspect.analysis.fields import message_parts
 from dbinspect.analysis.lookup import UNCOUNTED
-from dbinspect.analysis.parts import Part, show_number
-from dbinspect.analysis.payloads import range_note
+from dbinspect.explaining.annotated import Annotator, Row, Widths, preview
+from dbinspect.explaining.explain import Explanation, explain_record
+from dbinspect.explaining.fields import message_parts
+from dbinspect.explaining.parts import Part, show_number
+from dbinspect.explaining.payloads import range_note
 from dbinspect.formats.batch import Batch, Block
 from dbinspect.formats.datum import DATUM, DatumFormat
 from dbinspect.formats.record import Record
 from dbinspect.formats.schema import FIXED32, VARINT
-from dbinspect.render.annotated import Annotator, Row, Widths, preview
 from dbinspect.render.jsonout import dumps
 from dbinspect.render.terminal import cells
 from dbinspect.spans import Array, Bytes, Ints, Spans, groups

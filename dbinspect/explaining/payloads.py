@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from dbinspect.analysis.parts import FAULT, Part, quoted, show_number
+from dbinspect.explaining.parts import FAULT, Part, show_number
 from dbinspect.formats import images
 from dbinspect.formats.opaque import as_text
 from dbinspect.formats.schema import Message
 from dbinspect.spans import Array
-from dbinspect.text import counted, show_shape
+from dbinspect.text import counted, quoted, show_shape
 
 _LISTED = 8  # numbers that are given one by one, and not as a range
 _SIZES = ("channels", "height", "width")

@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbinspect.analysis.explain import explain_record
 from dbinspect.analysis.lookup import looked_up
 from dbinspect.analysis.offences import Offence
 from dbinspect.database import Database
+from dbinspect.explaining.annotated import Annotator
+from dbinspect.explaining.explain import explain_record
+from dbinspect.explaining.stencils import stencilled
 from dbinspect.formats.base import Format
 from dbinspect.formats.batch import Batch
 from dbinspect.formats.datum import DatumFormat
-from dbinspect.render.annotated import Annotator
 from dbinspect.render.jsonout import dumps
-from dbinspect.render.stencils import stencilled
 
 _PAGES_A_TASK = {"text": 4, "json": 16}  # a float takes 5 bytes in a record, and 120 in JSON
 

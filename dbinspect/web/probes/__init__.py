@@ -1,0 +1,1 @@
+"""What the pages measure beside the scan of `check`."""
