@@ -13,8 +13,11 @@ from dbinspect.formats.base import Format, foreign, unparsable
 from dbinspect.formats.batch import PIECE_BYTES, Batch, Block
 from dbinspect.formats.columns import Columns
 from dbinspect.formats.content import ENCODED, PLAIN, Annotations, Content, Layout, Problem
+from dbinspect.formats.image import BOOKKEEPING
+from dbinspect.formats.opaque import kind_of
 from dbinspect.formats.schema import FIXED32, LENGTH, VARINT, Field, Message, message_class
 from dbinspect.spans import Ints, Mask, Spans, groups
+from dbinspect.stores.base import Store
 from dbinspect.text import counted, show_shape
 
 DATUM = Message(
@@ -97,6 +100,15 @@ def parse_datum(value: bytes) -> Content:
         layout, payload = Layout(shape, "float32"), np.array(floats, "<f4").tobytes()
     sound = min(shape) > 0 and len(payload) == layout.size
     return Content(layout, payload, label, notes, None if sound else _misfit(layout, payload))
+
+
+def _stranger(key: bytes, value: bytes) -> Content | None:
+    """A value that is not a broken Datum, but something else that its writer put there."""
+    if value and (key in BOOKKEEPING or value.strip().isdigit()):
+        return foreign("the value is a count or an index, not a record")
+    if (kind := kind_of(value[:64])) in ("pickle", "npy"):
+        return foreign(f"the value is in {kind} format")
+    return None
 
 
 def _misfit(layout: Layout, payload: bytes) -> Problem:
@@ -201,6 +213,10 @@ class DatumFormat(Format):
 
     def parse(self, value: bytes) -> Content:
         return parse_datum(value)
+
+    def read(self, key: bytes, value: bytes, store: Store | None) -> Content:
+        content = parse_datum(value)
+        return (content.problem and _stranger(key, value)) or content
 
     def parse_bulk(self, batch: Batch) -> Mask:
         return _parse_datums(batch)
