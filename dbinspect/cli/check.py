@@ -44,7 +44,7 @@ def add_check_options(parser: ArgumentParser) -> None:
 
 
 def check_options(args: Namespace) -> dict[str, Any]:
-    """The keyword arguments of `check` and `Examination`."""
+    """The keyword arguments of `check`."""
     names = ("net", "phase", "root", "mean", "paired", "against", "names")
     ignore = [rule.strip() for rules in args.ignore for rule in rules.split(",")]
     return {"ignore": ignore, **{name: vars(args)[name] for name in names}}
@@ -53,7 +53,7 @@ def check_options(args: Namespace) -> dict[str, Any]:
 def run(args: Namespace) -> int:
     from dbinspect.render.checkup import checkup_lines
     from dbinspect.rules.catalogue import rule_named
-    from dbinspect.rules.check import check, is_net
+    from dbinspect.rules.check import Examination, is_net
     from dbinspect.text import show_key
 
     if args.offenders is not None:
@@ -61,7 +61,8 @@ def run(args: Namespace) -> int:
     if any(options.selection(args).values()) and is_net(args.db):
         fix = "Give one database, and the net with --net."
         raise InputError(args.db, "is a net, and a selection is of one database", fix)
-    checkup = check(args.db, opener=partial(options.database, args), **check_options(args))
+    opener = partial(options.database, args)
+    checkup = Examination(args.db, opener, **check_options(args)).conclude()
     if args.offenders is not None:
         output.print_lines(map(show_key, checkup.offenders(args.offenders)))
         return 0

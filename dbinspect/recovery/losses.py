@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dbinspect import limits
-from dbinspect.analysis.key_numbers import KeySteps, key_numbers
+from dbinspect.analysis.key_numbers import key_numbers, key_prefix
 from dbinspect.spans import Spans
 from dbinspect.stores.base import Damage
 
@@ -59,7 +59,7 @@ class KeyTrail:
 
     def _gaps_in(self, keys: Spans) -> list[Loss] | None:
         """None unless every key has a number, and they rise."""
-        rows, numbers, _ = key_numbers(keys, KeySteps.like(self._last or keys[0]).prefix)
+        rows, numbers, _ = key_numbers(keys, key_prefix(self._last or keys[0]))
         steps = np.diff(numbers, prepend=self._number)
         if len(rows) < len(keys) or steps.min() < 1:
             return None

@@ -6,13 +6,12 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
 from dbinspect import database
 from dbinspect.analysis.findings import Finding, worst_first
-from dbinspect.analysis.ledger import Ledger
 from dbinspect.analysis.offences import FIRST_KEYS
 from dbinspect.analysis.probe import Probe
 from dbinspect.analysis.summary import Summary, Survey
@@ -20,10 +19,11 @@ from dbinspect.database import Database, DatabaseLike
 from dbinspect.errors import InputError
 from dbinspect.names import NamesLike, as_names
 from dbinspect.nets.flow import Flow
-from dbinspect.nets.net import read_model
+from dbinspect.nets.net import Model, read_model
 from dbinspect.rules.base import Rule, Verdict, count_of, first_rows
 from dbinspect.rules.catalogue import RULES, rule_named
 from dbinspect.rules.fixes import argument
+from dbinspect.rules.probes.ledger import Ledger
 from dbinspect.rules.study import Opener, Study, open_around_damage
 from dbinspect.rules.subject import Subject, keys_at
 from dbinspect.spans import Ints, Mask
@@ -93,40 +93,62 @@ class Checkup:
         return f"<Checkup: {rules or 'no findings'}>"
 
 
-class Examination:
-    """A check whose main scan is the caller's: measure `db` with these probes, then conclude.
+class Options(TypedDict, total=False):
+    """What a database is checked with."""
 
-    Without a database, the stores are the net's own. The options are those of `check`.
+    net: StrPath | None
+    phase: str | None
+    root: StrPath | None
+    mean: StrPath | None
+    paired: DatabaseLike | None
+    against: DatabaseLike | None
+    names: NamesLike
+    ignore: str | Iterable[str]
+
+
+def check(database_or_net: DatabaseLike, **options: Unpack[Options]) -> Checkup:
+    """Check a database, or a net or a solver with the databases that it reads.
+
+    net: a net or a solver, for whose sources the database stands in
+    phase: "train" or "test", to check only that one
+    root: the folder from which the net's paths count
+    mean: a mean file
+    paired: a store of labels or masks that is read in step
+    against: another split, which should share no record
+    names: class names, or a file of them
+    ignore: the rules to leave out
+    """
+    return Examination(database_or_net, **options).conclude()
+
+
+class Examination:
+    """A check whose main scan may be the caller's: measure with these probes, then conclude.
+
+    `opener` opens the path that is checked, or the net's sources.
     """
 
     def __init__(
         self,
-        db: DatabaseLike | None,
-        *,
-        net: StrPath | None = None,
-        mean: StrPath | None = None,
-        paired: DatabaseLike | None = None,
-        against: DatabaseLike | None = None,
-        phase: str | None = None,
-        root: StrPath | None = None,
-        names: NamesLike = None,
-        ignore: str | Iterable[str] = (),
+        checked: DatabaseLike,
         opener: Opener = open_around_damage,
+        /,
+        **options: Unpack[Options],
     ) -> None:
+        if unknown := options.keys() - Options.__optional_keys__:
+            raise TypeError(f"check() has no option {min(unknown)!r}")
+        ignore, names = options.get("ignore", ()), options.get("names")
         ignore = [ignore] if isinstance(ignore, str) else ignore
         self._ignored = tuple(dict.fromkeys(rule_named(name).name for name in ignore))
-        if net is None and (phase or root):
-            raise InputError(None, "--phase and --root are about a net", "Give one with --net.")
-        model = None if net is None else read_model(net, phase, root)
+        db, model = _database_and_model(checked, options)
         self._study = study = Study(model, as_names(names), opener)
         with study.stores:
             if db is not None:
-                study.add_given(db, paired)
+                study.add_given(db, options.get("paired"))
             if db is None or study.given:
                 study.add_nets()
-            if against is not None:
+            if (against := options.get("against")) is not None:
                 study.add_reference(against)
-            study.add_means(mean)
+            study.add_means(options.get("mean"))
             if study.given and isinstance(names, str | Path):
                 study.given.context += ["--names", argument(names)]
             for subject in study.subjects:
@@ -165,6 +187,20 @@ class Examination:
         return Checkup(worst_first(once), summaries, self._study.flows, self._ignored, offenders)
 
 
+def _database_and_model(
+    checked: DatabaseLike, options: Options
+) -> tuple[DatabaseLike | None, Model | None]:
+    net, phase, root = options.get("net"), options.get("phase"), options.get("root")
+    if not isinstance(checked, Database) and is_net(checked):
+        if net is not None or options.get("paired") is not None:
+            fix = "Give a database first, or leave out --net and --paired."
+            raise InputError(checked, "is a net, which names its own databases", fix)
+        return None, read_model(checked, phase, root)
+    if net is None and (phase or root):
+        raise InputError(None, "--phase and --root are about a net", "Give one with --net.")
+    return checked, None if net is None else read_model(net, phase, root)
+
+
 def _finding(rule: Rule, subject: Subject | None, verdict: Verdict) -> Finding:
     count, keys = 1, []
     if subject and verdict.rows is not None:
@@ -195,9 +231,9 @@ def _add_offenders(known: dict[str, _Offenders], rule: str, subject: Subject, ro
         known[rule] = known[rule]._replace(rows=known[rule].rows | rows)
 
 
-def is_net(path: DatabaseLike) -> bool:
+def is_net(path: StrPath) -> bool:
     """Whether a path is a net or a solver, by its name or by how it starts."""
-    if isinstance(path, Database) or Path(path).is_dir() or find_store(path):
+    if Path(path).is_dir() or find_store(path):
         return False
     if Path(path).suffix.lower() in _NET_SUFFIXES:
         return True
@@ -205,42 +241,3 @@ def is_net(path: DatabaseLike) -> bool:
         return False
     with Path(path).open("rb") as file:
         return bool(_NET_TEXT.search(file.read(1 << 16).removeprefix(b"\xef\xbb\xbf")))
-
-
-def check(
-    database_or_net: DatabaseLike,
-    *,
-    net: StrPath | None = None,
-    mean: StrPath | None = None,
-    paired: DatabaseLike | None = None,
-    against: DatabaseLike | None = None,
-    phase: str | None = None,
-    root: StrPath | None = None,
-    names: NamesLike = None,
-    ignore: str | Iterable[str] = (),
-    opener: Opener = open_around_damage,
-) -> Checkup:
-    """Check a database, or a net or a solver with the databases that it reads.
-
-    With `net`, the database stands in for that net's sources; `phase` keeps one phase, and the
-    net's paths resolve from `root`. `mean` is a mean file, `paired` a store of labels or masks,
-    and `against` another split. `ignore` names rules. `opener` opens each path that is checked.
-    """
-    db: DatabaseLike | None = database_or_net
-    if not isinstance(database_or_net, Database) and is_net(database_or_net):
-        if net is not None or paired is not None:
-            fix = "Give a database first, or leave out --net and --paired."
-            raise InputError(database_or_net, "is a net, which names its own databases", fix)
-        db, net = None, database_or_net
-    return Examination(
-        db,
-        net=net,
-        mean=mean,
-        paired=paired,
-        against=against,
-        phase=phase,
-        root=root,
-        names=names,
-        ignore=ignore,
-        opener=opener,
-    ).conclude()

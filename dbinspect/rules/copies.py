@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from dbinspect.analysis.twins import first_matches
 from dbinspect.rules import fixes
 from dbinspect.rules.base import (
     Verdict,
@@ -20,6 +19,7 @@ from dbinspect.rules.base import (
     stretches,
 )
 from dbinspect.rules.keys import repeated_indices
+from dbinspect.rules.probes.twins import first_matches
 from dbinspect.rules.subject import Subject
 from dbinspect.spans import Mask
 from dbinspect.text import counted

@@ -9,18 +9,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dbinspect.analysis.flags import BoxFlags, RecordFlags
-from dbinspect.analysis.key_numbers import KeyIdentities, KeySteps
-from dbinspect.analysis.ledger import Ledger
+from dbinspect.analysis.key_numbers import key_prefix
 from dbinspect.analysis.probe import Probe, measure
 from dbinspect.analysis.summary import Summary, Survey
-from dbinspect.analysis.texture import MaskValues, Texture
-from dbinspect.analysis.twins import first_twins
 from dbinspect.database import Database
 from dbinspect.formats.content import Shape
 from dbinspect.names import Names
 from dbinspect.numbering import Numbering
 from dbinspect.rules.base import DATA, TARGETS, first_rows
+from dbinspect.rules.probes.flags import BoxFlags, RecordFlags
+from dbinspect.rules.probes.keys import KeyIdentities, KeySteps
+from dbinspect.rules.probes.ledger import Ledger
+from dbinspect.rules.probes.texture import MaskValues, Texture
+from dbinspect.rules.probes.twins import first_twins
 from dbinspect.spans import Array, Ints, Mask
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ class Subject:
         self.ledger = Ledger()
         self.records = RecordFlags(db.format.name)
         self.texture = Texture()
-        self.key_steps = KeySteps.like(db.sample[0][0] if db.sample else b"")
+        self.key_steps = KeySteps(key_prefix(db.sample[0][0]) if db.sample else b"")
         self.identities = KeyIdentities()
         self.boxes = BoxFlags(frozenset(self.names))
         uses = [use for use in self.uses if use.top == 0]

@@ -118,6 +118,7 @@ def test_an_unparsable_value(value, mended):
 def test_a_count_among_the_records(mended):
     entries = {**{key(n): it for n, it in enumerate(sound())}, b"num_samples": b"60"}
     assert mended(only(check(entries), "record-format", "error", b"num_samples")) == 60
+    assert list(dbinspect.stat("db").problems) == ["record-format"]
 
 
 def test_an_ssd_record_among_datums(mended):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dbinspect
-from dbinspect.analysis.twins import first_matches, first_twins
+from dbinspect.rules.probes.twins import first_matches, first_twins
 from tests.rules.conftest import (
     check,
     classifier,

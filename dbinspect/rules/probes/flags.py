@@ -8,13 +8,11 @@ from typing import Self
 
 import numpy as np
 
-from dbinspect.analysis.ledger import Column
 from dbinspect.analysis.probe import Probe
 from dbinspect.formats import images
 from dbinspect.formats.batch import Batch
-from dbinspect.formats.content import Box, Content, Problem
-from dbinspect.formats.image import BOOKKEEPING
-from dbinspect.formats.opaque import kind_of
+from dbinspect.formats.content import Box, Content
+from dbinspect.rules.probes.ledger import Column
 from dbinspect.spans import Array, Ints, Mask
 
 
@@ -76,7 +74,7 @@ class RecordFlags(Flags):
 
     def see_batch(self, batch: Batch) -> None:
         for row, content in batch.faulty.items():
-            self._see_fault(batch, row, content)
+            self._see_fault(row, content)
         for row, notes in batch.annotations.items():
             if notes.label is not None and self.format == "datum":
                 self.flag("fork-label", [row], ", ".join(notes.traits))
@@ -87,9 +85,9 @@ class RecordFlags(Flags):
             self.flag("untranscribed", [row for row in rows if row not in batch.annotations])
         super().see_batch(batch)
 
-    def _see_fault(self, batch: Batch, row: int, content: Content) -> None:
+    def _see_fault(self, row: int, content: Content) -> None:
         assert content.problem
-        rule, remark = _stranger(batch.chunk.keys[row], batch.chunk.values[row]) or content.problem
+        rule, remark = content.problem
         self.flag(rule, [row], remark)
         if rule == "data-size":
             self.misfits[_misfit(content)] += 1
@@ -97,15 +95,6 @@ class RecordFlags(Flags):
     def merge(self, later: Self) -> None:
         super().merge(later)
         self.misfits.update(later.misfits)
-
-
-def _stranger(key: bytes, value: bytes) -> Problem | None:
-    """A value that is not a broken record, but something else that its writer put there."""
-    if value and (key in BOOKKEEPING or value.strip().isdigit()):
-        return Problem("record-format", "the value is a count or an index, not a record")
-    if (kind := kind_of(value[:64])) in ("pickle", "npy"):
-        return Problem("record-format", f"the value is in {kind} format")
-    return None
 
 
 def _misfit(content: Content) -> str:

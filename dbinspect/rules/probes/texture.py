@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from dbinspect.analysis.flags import Flags
-from dbinspect.analysis.ledger import Column
 from dbinspect.analysis.probe import Probe
 from dbinspect.formats.batch import Batch
+from dbinspect.rules.probes.flags import Flags
+from dbinspect.rules.probes.ledger import Column
 from dbinspect.spans import Array, Ints
 
 _GLANCE, _CLOSE_LOOK = 24, 1024  # points of a record at which its two readings are compared

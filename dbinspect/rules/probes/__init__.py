@@ -1,0 +1,1 @@
+"""What `check` measures beyond `stat`, in the same scan."""
