@@ -61,7 +61,7 @@ class TextListing(NamedTuple):
         left = "  ".join(pad(title, width) for title, width in titles)
         return f"{'index':>{self.index_width}}  {left}    bytes"
 
-    def __call__(self, batch: Batch) -> Page:
+    def page(self, batch: Batch) -> Page:
         def label(label: Label | None) -> str:
             return pad(show_label(label, self.names), self.label_width) + "  "
 
@@ -89,7 +89,7 @@ class TextListing(NamedTuple):
 class JsonListing(NamedTuple):
     names: Names
 
-    def __call__(self, batch: Batch) -> Page:
+    def page(self, batch: Batch) -> Page:
         def label(label: Label | None) -> str:
             name = self.names.get(label) if isinstance(label, int) else None
             return dumps(label) + ("" if name is None else f', "name": {dumps(name)}')
