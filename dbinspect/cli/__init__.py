@@ -4,6 +4,7 @@ A command's module has a docstring (its help, ending in examples), `configure(pa
 `run(args) -> int`, which is a thin call of a public function.
 """
 
+import gc
 import os
 import sys
 
@@ -31,4 +32,7 @@ def run() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from dbinspect.cli.main import main
 
-    sys.exit(main(sys.argv[1:]))
+    gc.set_threshold(50_000)  # importing makes many objects and no garbage
+    code = main(sys.argv[1:])
+    gc.freeze()  # nor need the interpreter search them all for cycles as it exits
+    sys.exit(code)

@@ -9,7 +9,7 @@ from dbinspect.errors import InputError
 from dbinspect.formats import wire
 from dbinspect.formats.base import Format, foreign, unparsable
 from dbinspect.formats.content import Content, Layout, Problem
-from dbinspect.formats.schema import LENGTH, VARINT, Field, Message, message_class
+from dbinspect.formats.schema import LENGTH, VARINT, Field, Message, Parser
 from dbinspect.spans import Array
 from dbinspect.text import show_shape
 
@@ -27,6 +27,7 @@ BLOB = Message(
         Field(9, "double_diff", "double", repeated=True),
     ),
 )
+_parse = Parser(BLOB)
 
 
 def blob_value(array: Array) -> bytes:
@@ -73,11 +74,7 @@ class BlobFormat(Format):
         return _looks_like_blob(value)
 
     def parse(self, value: bytes) -> Content:
-        from google.protobuf.message import DecodeError
-
-        try:
-            blob = message_class(BLOB).FromString(value)
-        except DecodeError:
+        if (blob := _parse(value)) is None:
             return unparsable(value)
         if any(map(blob.HasField, _OLD_FIELDS)):  # they win, as in Caffe
             dims = [getattr(blob, name) for name in _OLD_FIELDS]

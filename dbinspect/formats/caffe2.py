@@ -7,17 +7,27 @@ import numpy as np
 
 from dbinspect.formats import images, wire
 from dbinspect.formats.base import Format, foreign, unparsable
-from dbinspect.formats.content import ENCODED, Annotations, Content, Layout, Problem, Shape
-from dbinspect.formats.schema import LENGTH, Field, Message, message_class
-from dbinspect.spans import Array
+from dbinspect.formats.batch import Batch, Block
+from dbinspect.formats.columns import Columns
+from dbinspect.formats.content import (
+    ENCODED,
+    Annotations,
+    Content,
+    Layout,
+    Problem,
+    Shape,
+    decimals,
+)
+from dbinspect.formats.schema import LENGTH, Field, Message, Parser
+from dbinspect.spans import Array, Mask, groups
 from dbinspect.text import key_text, show_shape
 
-_FLOAT, _BYTE, _STRING, _FLOAT16 = 1, 3, 4, 12
+_FLOAT, _INT32, _BYTE, _STRING, _FLOAT16 = 1, 2, 3, 4, 12
 
 # data_type: its name, the field that holds its elements, and what they are.
 _TYPES = {
     _FLOAT: ("FLOAT", "float_data", "float32"),
-    2: ("INT32", "int32_data", "int32"),
+    _INT32: ("INT32", "int32_data", "int32"),
     _BYTE: ("BYTE", "byte_data", "uint8"),
     _STRING: ("STRING", "string_data", "uint8"),
     5: ("BOOL", "int32_data", "uint8"),
@@ -45,6 +55,7 @@ _TENSOR = Message(
     ),
 )
 TENSOR_PROTOS = Message("TensorProtos", (Field(1, "protos", _TENSOR, repeated=True),))
+_parse = Parser(TENSOR_PROTOS)
 
 
 def _data_type(tensor: Any) -> int:
@@ -62,14 +73,13 @@ def _elements(tensor: Any) -> Array:
     return np.array(held).astype(dtype)
 
 
-def _layout(dims: list[int], elements: Array, pixels: bool) -> Layout:
-    dims = dims or [len(elements)]
+def _layout(dims: list[int], kind: int) -> Layout:
     *leading, height, width = [1, 1, *dims][-max(len(dims), 3) :]
     shape: Shape = (prod(leading), height, width)
     # Caffe2's tools write images as height, width, channel, unless told `channel_first`.
-    if pixels and len(dims) == 3 and (dims[2] in (1, 3, 4) or dims[0] not in (1, 3)):
+    if kind == _BYTE and len(dims) == 3 and (dims[2] in (1, 3, 4) or dims[0] not in (1, 3)):
         return Layout((dims[2], dims[0], dims[1]), interleaved=True)
-    return Layout(shape, elements.dtype.name)
+    return Layout(shape, _TYPES[kind][2])
 
 
 def _labelled(content: Content, tensors: list[Any]) -> Content:
@@ -83,9 +93,36 @@ def _labelled(content: Content, tensors: list[Any]) -> Content:
     notes = Annotations(targets=tuple(float(x) for other in others for x in other))
     if len(label) == 1 and label.dtype.kind in "iu":
         return content._replace(label=int(label[0]), annotations=notes)
-    numbers = tuple(label.tolist() if label.dtype.kind in "iu" else map(float, map(str, label)))
+    numbers = tuple(label.tolist() if label.dtype.kind in "iu" else decimals(label))
     several = numbers[0] if len(numbers) == 1 else numbers or None
     return content._replace(annotations=notes._replace(label=several))
+
+
+def _parse_images(batch: Batch) -> Mask:
+    """Read in bulk what Caffe2's own tools write: a BYTE or FLOAT tensor, and an INT32 label."""
+    outer = Columns(batch.chunk.values)
+    image, label = (Columns(outer.span(0x0A)[0]) for _ in range(2))
+    dims = [image.varint(0x08) for _ in range(3)]
+    kinds, _ = image.varint(0x10)
+    floats, pixels = image.span(0x1A)[0], image.span(0x2A)[0]
+    label.varint(0x08)
+    label_kinds, _ = label.varint(0x10)
+    packed = Columns(label.span(0x22)[0])
+    classes = packed.bare_varint()
+    done = outer.finished & image.finished & label.finished & packed.finished
+    done &= (label_kinds == _INT32) & (classes == classes.astype(np.int32))
+    sound = np.zeros(len(batch), bool)
+    table = np.column_stack([kinds, *(size for size, _ in dims), sum(has for _, has in dims)])
+    for (kind, *sizes, rank), among in groups(table[done]):
+        del sizes[rank:]
+        if kind in (_FLOAT, _BYTE) and min(sizes, default=0) > 0 and prod(sizes) < 1 << 32:
+            layout, payloads = _layout(sizes, kind), pixels if kind == _BYTE else floats
+            rows = np.flatnonzero(done)[among]
+            if len(rows := rows[payloads.sizes[rows] == layout.size]):
+                batch.blocks.append(Block(layout, rows, payloads.take(rows)))
+                sound[rows] = True
+    batch.classes, batch.labelled = classes * sound, sound.copy()
+    return sound
 
 
 class Caffe2Format(Format):
@@ -102,12 +139,9 @@ class Caffe2Format(Format):
         return known and any(token.number in (3, 4, 5, 6, 9, 10) for token in inner)
 
     def parse(self, value: bytes) -> Content:
-        from google.protobuf.message import DecodeError
-
-        try:
-            tensors = list(message_class(TENSOR_PROTOS).FromString(value).protos)
-        except DecodeError:
+        if (parsed := _parse(value)) is None:
             return unparsable(value)
+        tensors = list(parsed.protos)
         if not tensors:
             return foreign("the value holds no tensor") if value else unparsable(value)
         if unknown := {_data_type(tensor) for tensor in tensors} - _TYPES.keys():
@@ -116,9 +150,12 @@ class Caffe2Format(Format):
         payload = elements.tobytes()
         if kind == _STRING and images.image_type(payload):
             return _labelled(Content(ENCODED, payload), tensors[1:])
-        layout = _layout([] if kind == _STRING else dims, elements, pixels=kind == _BYTE)
+        layout = _layout(dims if dims and kind != _STRING else [len(elements)], kind)
         content = Content(layout, payload)
         if not payload or min(dims, default=1) < 1 or len(payload) != layout.size:
             cause = f"dims are {show_shape(dims) or 'absent'}, with {len(elements):,} values"
             content = Content(problem=Problem("data-size", cause))
         return _labelled(content, tensors[1:])
+
+    def parse_bulk(self, batch: Batch) -> Mask:
+        return _parse_images(batch)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dbinspect.spans import Bytes, Ints, Mask, Spans, gather
+from dbinspect.spans import Array, Bytes, Ints, Mask, Spans, gather
 
 
 class Columns:
@@ -34,7 +34,13 @@ class Columns:
         present = self.has(tag)
         if not present.any():
             return np.zeros(len(present), np.int64), present
-        at = self.at + 1
+        return self._varint_at(self.at + 1, present), present
+
+    def bare_varint(self) -> Ints:
+        """A varint with no tag, as in a packed field."""
+        return self._varint_at(self.at.copy(), np.ones(len(self.at), bool))
+
+    def _varint_at(self, at: Ints, present: Mask) -> Ints:
         byte = self._peek(at)
         values, more = (byte & 0x7F).astype(np.int64), (byte > 0x7F) & present
         for shift in range(7, 70, 7):
@@ -48,9 +54,18 @@ class Columns:
             at[more] = self.end[more]  # past ten bytes: overshoot, and so never finish
         if present.all():
             self.skip(at + 1 - self.at)
-            return values, present
+            return values
         self.skip((at + 1 - self.at) * present)
-        return values * present, present
+        return values * present
+
+    def float32(self, tag: int) -> tuple[Array, Mask]:
+        """A float field's values (0 where it is absent), and where it is present."""
+        values, present = np.zeros(len(self.at), "<f4"), self.has(tag)
+        if present.any():
+            present &= self.at + 5 <= self.end
+            values[present] = gather(self.buffer, self.at[present] + 1, 4).view("<f4").ravel()
+            self.skip(5 * present)
+        return values, present
 
     def leading_varints(self, *tags: int) -> Ints:
         """The first fields as a table: a row for each message, or one row if all start alike."""

@@ -61,6 +61,11 @@ class Layout(NamedTuple):
 ENCODED = Layout(None, encoded=True)
 
 
+def decimals(floats: Array) -> list[float]:
+    """Floats by the shortest decimals that name them: float32's 0.1, not 0.10000000149."""
+    return [float(str(number)) for number in floats]
+
+
 class Box(NamedTuple):
     """An SSD box, in shares of the image's width and height."""
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import struct
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,10 +10,18 @@ from dbinspect.formats import wire
 from dbinspect.formats.base import Format, foreign, unparsable
 from dbinspect.formats.batch import PIECE_BYTES, Batch, Block
 from dbinspect.formats.columns import Columns
-from dbinspect.formats.content import ENCODED, PLAIN, Annotations, Content, Layout, Problem
+from dbinspect.formats.content import (
+    ENCODED,
+    PLAIN,
+    Annotations,
+    Content,
+    Layout,
+    Problem,
+    decimals,
+)
 from dbinspect.formats.image import BOOKKEEPING
 from dbinspect.formats.opaque import kind_of
-from dbinspect.formats.schema import FIXED32, LENGTH, VARINT, Field, Message, message_class
+from dbinspect.formats.schema import FIXED32, LENGTH, VARINT, Field, Message, Parser
 from dbinspect.spans import Ints, Mask, Spans, groups
 from dbinspect.stores.base import Store
 from dbinspect.text import counted, show_shape
@@ -44,20 +50,25 @@ CHANNELS, HEIGHT, WIDTH, DATA, LABEL, FLOAT, FLOATS, IS_ENCODED = (
     b"\x08\x10\x18\x22\x28\x35\x32\x38"
 )
 
+_FLOAT_LABEL_TAG, _RECORD_ID_TAG = b"\x2d\x40"  # the commonest forks'
+
 # The forks' declarations, as `Annotations.traits` names them.
-FLOAT_LABEL = "float label = 5"
+_FLOAT_LABEL = "float label = 5"
+_RECORD_ID = "uint32 record_id = 8"
 REPEATED_LABEL = "repeated int32 label = 5"
 MULTI_LABEL = "repeated int32 multi_label = 7"
 
 
-@cache
-def _parser() -> Any:
-    """A Datum that keeps every repeat of fields 5 and 7, of which a stock one keeps the last."""
-    fields = tuple(
-        field._replace(type="int32", repeated=True) if field.number in (5, 7) else field
-        for field in DATUM.fields
+# It keeps every repeat of fields 5 and 7, of which a stock Datum keeps the last.
+_parse = Parser(
+    Message(
+        "Datum",
+        tuple(
+            field._replace(type="int32", repeated=True) if field.number in (5, 7) else field
+            for field in DATUM.fields
+        ),
     )
-    return message_class(Message("Datum", fields))
+)
 
 
 def looks_like_datum(value: bytes) -> bool:
@@ -76,11 +87,7 @@ def looks_like_datum(value: bytes) -> bool:
 
 
 def parse_datum(value: bytes) -> Content:
-    from google.protobuf.message import DecodeError
-
-    try:
-        datum = _parser().FromString(value)
-    except DecodeError:
+    if (datum := _parse(value)) is None:
         return unparsable(value)
     data, floats, labels, flags = datum.data, datum.float_data, datum.label[:], datum.encoded[:]
     shape = (datum.channels, datum.height, datum.width)
@@ -104,7 +111,8 @@ def parse_datum(value: bytes) -> Content:
 
 def _stranger(key: bytes, value: bytes) -> Content | None:
     """A value that is not a broken Datum, but something else that its writer put there."""
-    if value and (key in BOOKKEEPING or value.strip().isdigit()):
+    packed = len(value) in (4, 8) and 0 in (value[0], value[-1]) and key.strip(b"_").isalpha()
+    if value and (key in BOOKKEEPING or value.strip().isdigit() or packed):
         return foreign("the value is a count or an index, not a record")
     if (kind := kind_of(value[:64])) in ("pickle", "npy"):
         return foreign(f"the value is in {kind} format")
@@ -121,9 +129,7 @@ def _misfit(layout: Layout, payload: bytes) -> Problem:
 
 
 def _fork_annotations(datum: Any, labels: list[int], flags: list[int]) -> Annotations:
-    from google.protobuf.unknown_fields import UnknownFieldSet
-
-    unknown: Any = UnknownFieldSet(datum)
+    unknown = _parse.unknown_fields(datum)
     if not len(unknown) and len(labels) < 2 and flags in ([], [0], [1]):
         return PLAIN
     found: dict[Field, list[Any]] = {}
@@ -135,10 +141,8 @@ def _fork_annotations(datum: Any, labels: list[int], flags: list[int]) -> Annota
         several = field.repeated or len(items) > 1
         traits.append(f"{'repeated ' * several}{field.type} {field.name} = {field.number}")
         if field.name in ("label", "labels"):
-            floats = struct.unpack(f"<{len(items)}f", struct.pack(f"<{len(items)}I", *items))
-            # The shortest decimals that name the same float32: 0.1, not 0.10000000149.
-            floats = tuple(float(str(np.float32(number))) for number in floats)
-            label = floats if several else floats[0]
+            floats = decimals(np.array(items, np.uint32).view(np.float32))
+            label = tuple(floats) if several else floats[0]
     if flags not in ([], [0], [1]):
         traits.append(MULTI_LABEL)
         label = tuple(flags)
@@ -154,10 +158,13 @@ def _parse_datums(batch: Batch) -> Mask:
     shapes = columns.leading_varints(CHANNELS, HEIGHT, WIDTH)
     data, _ = columns.span(DATA)
     labels, labelled = columns.varint(LABEL)
+    float_labels, float_labelled = columns.float32(_FLOAT_LABEL_TAG)
     packed, _ = columns.span(FLOATS)
     tagged = _tagged_floats(columns)
     flags, _ = columns.varint(IS_ENCODED)
+    _, numbered = columns.varint(_RECORD_ID_TAG)
     done = columns.finished & (flags >> 1 == 0) & (labels == labels.astype(np.int32))
+    done &= ~(float_labelled & numbered)
     held = data.sizes + packed.sizes + tagged.sizes
     sound = np.zeros(len(batch), bool)
 
@@ -183,6 +190,11 @@ def _parse_datums(batch: Batch) -> Mask:
             if min(shape) > 0 and layout.size < 1 << 32:
                 add(layout, payloads, rows[among][held[rows[among]] == layout.size])
     batch.classes, batch.labelled = labels * sound, labelled & sound
+    with_id = Annotations(traits=(_RECORD_ID,))
+    batch.annotations = dict.fromkeys(np.flatnonzero(sound & numbered).tolist(), with_id)
+    rows = np.flatnonzero(sound & float_labelled)
+    for row, label in zip(rows.tolist(), decimals(float_labels[rows]), strict=True):
+        batch.annotations[row] = Annotations(label, traits=(_FLOAT_LABEL,))
     return sound
 
 

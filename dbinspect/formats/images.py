@@ -100,9 +100,10 @@ def decode(data: bytes) -> Array:
             return grey.astype(np.uint16) if image.mode.startswith("I;16") else grey
         mode = "RGB" if channels == 3 else "RGBA"
         colour = image if image.mode == mode else image.convert(mode)
-        red, green, blue, *alpha = colour.split()
-        planes = bytearray().join(band.tobytes() for band in (blue, green, red, *alpha))
-        return np.frombuffer(planes, np.uint8).reshape(channels, image.height, image.width)
+        # Pillow's quickest way to planes gives each row's red, then its green, and so on.
+        rows = np.frombuffer(colour.tobytes("raw", f"{mode};L"), np.uint8)
+        planes = rows.reshape(image.height, channels, image.width).transpose(1, 0, 2)
+        return np.stack([*planes[2::-1], *planes[3:]])
 
 
 def to_image(array: Array) -> Image:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 VARINT, FIXED64, LENGTH, GROUP_START, GROUP_END, FIXED32 = range(6)
@@ -65,3 +65,28 @@ def message_class(message: Message) -> Any:
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
     return message_factory.GetMessageClass(pool.FindMessageTypeByName(message.name))
+
+
+class Parser:
+    """Parses values as one message type. protobuf is imported on first use: bulk reads need none."""
+
+    def __init__(self, message: Message) -> None:
+        self._message = message
+
+    @cached_property
+    def _library(self) -> tuple[Any, type[Exception], Any]:
+        from google.protobuf.message import DecodeError
+        from google.protobuf.unknown_fields import UnknownFieldSet
+
+        return message_class(self._message).FromString, DecodeError, UnknownFieldSet
+
+    def __call__(self, value: bytes) -> Any:
+        """The message; None if protobuf refuses the bytes."""
+        parse, refusal, _ = self._library
+        try:
+            return parse(value)
+        except refusal:
+            return None
+
+    def unknown_fields(self, parsed: Any) -> Any:
+        return self._library[2](parsed)

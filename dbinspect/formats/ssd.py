@@ -4,7 +4,7 @@ from dbinspect.formats import wire
 from dbinspect.formats.base import Format, foreign, unparsable
 from dbinspect.formats.content import Box, Content
 from dbinspect.formats.datum import DATUM, looks_like_datum, parse_datum
-from dbinspect.formats.schema import LENGTH, Field, Message, message_class
+from dbinspect.formats.schema import LENGTH, Field, Message, Parser
 
 _BOX = Message(
     "NormalizedBBox",
@@ -30,7 +30,9 @@ ANNOTATED_DATUM = Message(
     ),
 )
 # The Datum is left as bytes, for the parser that knows its forks.
-_OUTER = Message("AnnotatedDatum", (Field(1, "datum", "bytes"), *ANNOTATED_DATUM.fields[1:]))
+_parse = Parser(
+    Message("AnnotatedDatum", (Field(1, "datum", "bytes"), *ANNOTATED_DATUM.fields[1:]))
+)
 
 
 class SsdFormat(Format):
@@ -45,11 +47,7 @@ class SsdFormat(Format):
         return known and len(inner) == 1 and looks_like_datum(inner[0])
 
     def parse(self, value: bytes) -> Content:
-        from google.protobuf.message import DecodeError
-
-        try:
-            outer = message_class(_OUTER).FromString(value)
-        except DecodeError:
+        if (outer := _parse(value)) is None:
             return unparsable(value)
         if not outer.HasField("datum"):
             return foreign("the value holds no Datum in field 1") if value else unparsable(value)

@@ -50,7 +50,7 @@ def datum_like_values(draw):
     shape = draw(st.sampled_from([(1, 1, 1), (1, 2, 3), (3, 2, 1), (1, 1, 130)]))
     size = int(np.prod(shape)) + draw(st.sampled_from([0, 0, 0, 0, 1]))
     numbers = noise(size, seed=draw(st.integers(0, 9)))
-    label = draw(st.sampled_from([None, 0, 7, 127, 128, 70_000, -1, 1 << 32]))
+    label = draw(st.sampled_from([None, 0, 7, 127, 128, 70_000, -1, 1 << 32, 0.1]))
     flag = draw(st.sampled_from([None, None, 0, 1, 2]))
     kind = draw(st.sampled_from(["data", "floats", "packed", "both", "png"]))
     fields = [field(number, dim) for number, dim in enumerate(shape, 1)]
@@ -63,7 +63,9 @@ def datum_like_values(draw):
     value = b"".join(fields[1:] + fields[:1] if change == "rotate" else fields)
     at = draw(st.integers(0, len(value) - 1))
     if change == "extend":
-        value += draw(st.sampled_from([field(5, 3), field(8, 1.5), field(9, b"x"), b"\x35"]))
+        value += draw(
+            st.sampled_from([field(5, 3), field(8, 1.5), field(8, 7), field(9, b"x"), b"\x35"])
+        )
     elif change == "flip":
         value = value[:at] + bytes([value[at] ^ 1 << draw(st.integers(0, 7))]) + value[at + 1 :]
     return value[:at] if change == "cut" else value
@@ -72,7 +74,7 @@ def datum_like_values(draw):
 def outcome(record):
     array = None if record.problem else record.array
     numbers = array is not None and (array.shape, array.dtype, array.tobytes())
-    return repr(record.label), record.problem, numbers
+    return repr(record.label), record.problem, record.annotations.traits, numbers
 
 
 @settings(max_examples=150)
@@ -81,7 +83,7 @@ def test_the_bulk_path_protobuf_and_the_wire_walker_agree(values, alike):
     values = values[:1] * 3 if alike else values
     chunk = Chunk.of(np.arange(len(values)), [(b"key", value) for value in values])
     for value, record in zip(values, FORMATS["datum"].batch(chunk), strict=True):
-        alone = dbinspect.Record(0, b"key", value, FORMATS["datum"].parse(value))
+        alone = dbinspect.Record(0, b"key", value, FORMATS["datum"].read(b"key", value, None))
         assert outcome(record) == outcome(alone)
         try:
             parsed = Datum.FromString(value)
@@ -97,6 +99,26 @@ def test_the_bulk_path_protobuf_and_the_wire_walker_agree(values, alike):
             np.testing.assert_array_equal(record.array, np.reshape(stored, shape))
         if not record.problem and not record.annotations.traits:
             assert record.label == (parsed.label if parsed.HasField("label") else None)
+
+
+@st.composite
+def caffe2_like_values(draw):
+    dims = draw(st.lists(st.integers(0, 3), max_size=4))
+    kind, number, item_size = draw(st.sampled_from([(3, 5, 1), (1, 3, 4), (1, 5, 1), (2, 4, 1)]))
+    size = int(np.prod(dims)) + draw(st.sampled_from([0, 0, 0, 1]))
+    labels = draw(st.lists(st.sampled_from([0, 9, 300, -1, 1 << 32]), max_size=2))
+    label = tensor(draw(st.sampled_from([[], [1]])), 2, 4, b"".join(map(varint, labels)))
+    value = tensor(dims, kind, number, (noise(size * item_size) // 4).tobytes()) + label
+    return value[: draw(st.sampled_from([None, None, None, -1]))]
+
+
+@settings(max_examples=100)
+@given(st.lists(caffe2_like_values(), min_size=1, max_size=6))
+def test_the_bulk_path_and_protobuf_agree_on_caffe2_records(values):
+    chunk = Chunk.of(np.arange(len(values)), [(b"key", value) for value in values])
+    for value, record in zip(values, FORMATS["caffe2"].batch(chunk), strict=True):
+        alone = dbinspect.Record(0, b"key", value, FORMATS["caffe2"].parse(value))
+        assert outcome(record) == outcome(alone)
 
 
 @pytest.mark.parametrize("name", FORMATS)
