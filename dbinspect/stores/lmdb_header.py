@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from functools import cache
 from typing import NamedTuple
 
 MAGIC = b"\xde\xc0\xef\xbe"
@@ -23,10 +24,12 @@ class Build(NamedTuple):
     pads_keys: bool  # whether a value starts at an even offset
 
     @property
+    @cache  # noqa: B019 (there are three builds)
     def tree(self) -> struct.Struct:
         return struct.Struct("<IHH5Q" if self.word == 8 else "<IHH5I")
 
     @property
+    @cache  # noqa: B019
     def meta(self) -> struct.Struct:
         """Magic, version, address, map size, the free and main trees, last page, transaction."""
         word = "Q" if self.word == 8 else "I"
