@@ -16,7 +16,7 @@ from dbinspect.spans import Array, Ints, Mask, Spans
 from dbinspect.stores.base import Chunk
 
 # Small enough to stay in the processor's cache, large enough to hide the cost of a numpy call.
-PIECE_BYTES = 420_000
+PIECE_BYTES = 820_000
 
 
 class Block(NamedTuple):

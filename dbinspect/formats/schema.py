@@ -68,7 +68,7 @@ def message_class(message: Message) -> Any:
 
 
 class Parser:
-    """Parses values as one message type. protobuf is imported on first use: bulk reads need none."""
+    """Parses values as one message type. It imports protobuf on first use; bulk reads do not."""
 
     def __init__(self, message: Message) -> None:
         self._message = message
