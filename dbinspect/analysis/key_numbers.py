@@ -7,7 +7,7 @@ import numpy as np
 from dbinspect.spans import Ints, Spans
 
 _MOST_DIGITS = 18
-_INDEX_DIGITS = 5  # a shorter number before an underscore is more likely a class
+_INDEX_DIGITS = 8  # a shorter number before an underscore is more likely a class or a video
 
 
 def key_prefix(key: bytes) -> bytes:

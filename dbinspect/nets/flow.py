@@ -10,6 +10,7 @@ from dbinspect.formats.content import Shape
 from dbinspect.nets.feed import Feed
 from dbinspect.nets.layers import (
     CLASS_LOSSES,
+    ONE_TO_ONE,
     SHAPERS,
     VALUE_LOSSES,
     Dims,
@@ -68,6 +69,11 @@ class Use(NamedTuple):
         return self.bottom == 1 and self.layer.type in CLASS_LOSSES
 
     @property
+    def as_yes_or_no(self) -> bool:
+        taken = self.layer.type, self.bottom
+        return taken in (("SigmoidCrossEntropyLoss", 1), ("ContrastiveLoss", 2))
+
+    @property
     def ignore_label(self) -> int | None:
         param = "accuracy_param" if self.layer.type == "Accuracy" else "loss_param"
         label: int | None = self.layer.node.child(param).get("ignore_label")
@@ -121,6 +127,8 @@ def _check_wiring(layer: Layer, blobs: dict[str, Dims | None]) -> None:
     for at, name in enumerate(layer.tops):
         fresh = name not in blobs or layer.bottoms[at : at + 1] == [name]
         require(fresh, f"an earlier layer also makes {name}", "produced by multiple sources")
+    both = "include" in layer.node and "exclude" in layer.node
+    require(not both, "it has both include and exclude", "either include rules or exclude rules")
 
 
 def _fed(step: Step, feed: Feed) -> list[Dims]:
@@ -147,6 +155,8 @@ def _shaped(step: Step) -> list[Dims]:
     if step.unknown:
         return []
     require(layer.bottoms, "it has no bottom", "bottom blob(s) as input")
+    if layer.type in ONE_TO_ONE:
+        require(len(layer.bottoms) == len(layer.tops) == 1, "it takes one bottom and one top")
     bottoms = [dims for dims in step.bottoms if dims is not None]
     return SHAPERS[layer.type](layer, bottoms) if len(bottoms) == len(step.bottoms) else []
 

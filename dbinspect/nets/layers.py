@@ -87,6 +87,8 @@ def _pooling(layer: Layer, bottoms: list[Dims]) -> list[Dims]:
     param, dims = layer.node.child("pooling_param"), bottoms[0]
     require(len(dims) == 4, "it needs 4 axes", "Input must have 4 axes")
     if param.get("global_pooling"):
+        sized = any(name.startswith("kernel_") for name in param.fields)
+        require(not sized, "global pooling takes no kernel size", "Filter size cannot specified")
         return [(*dims[:2], 1, 1)] * len(layer.tops)
     settings = (("kernel_size", 0), ("stride", 1), ("pad", 0))
     kernels, strides, pads = (_per_axis(param, name, default, 2) for name, default in settings)
@@ -172,7 +174,24 @@ def _all_equal(bottoms: list[Dims], check: str) -> list[Dims]:
 
 
 def _eltwise(layer: Layer, bottoms: list[Dims]) -> list[Dims]:
+    _pair(bottoms)
     return _all_equal(bottoms, "shape() == bottom[")
+
+
+def _lrn(layer: Layer, bottoms: list[Dims]) -> list[Dims]:
+    size = layer.node.child("lrn_param").get("local_size", 5)
+    require(size % 2, f"local_size {size} is even", "LRN only supports odd values")
+    require(len(bottoms[0]) == 4, "it needs 4 axes", "Input must have 4 axes")
+    return bottoms
+
+
+def _broadcast(layer: Layer, bottoms: list[Dims]) -> list[Dims]:
+    """`Scale` and `Bias`, whose second bottom, if any, spans some of the first one's axes."""
+    dims, *others = bottoms
+    for other in filter(None, others):
+        axis = axis_of(dims, layer.node.child(f"{layer.type.lower()}_param").get("axis", 1))
+        require(dims[axis : axis + len(other)] == other, f"they must agree from axis {axis} on")
+    return [dims]
 
 
 def _same(layer: Layer, bottoms: list[Dims]) -> list[Dims]:
@@ -227,11 +246,14 @@ CLASS_LOSSES = (
 )
 VALUE_LOSSES = ("EuclideanLoss", "SigmoidCrossEntropyLoss", "ContrastiveLoss")
 _SHAPE_KEEPERS = (
-    "AbsVal BNLL BatchNorm Bias Clip Dropout ELU Exp LRN Log MVN PReLU Power ReLU Scale Sigmoid "
-    "Softmax Split Swish TanH Threshold"
+    "AbsVal BNLL BatchNorm Clip Dropout ELU Exp Log MVN PReLU Power ReLU Sigmoid Softmax Swish "
+    "TanH Threshold"
 )
+# The layers with one bottom and one top.
+ONE_TO_ONE = (*_SHAPE_KEEPERS.split(), "Flatten", "InnerProduct", "LRN", "Reshape")
 
 SHAPERS: dict[str, Shaper] = {
+    "Bias": _broadcast,
     "Concat": _concat,
     "Convolution": _convolution,
     "Crop": _crop,
@@ -239,10 +261,13 @@ SHAPERS: dict[str, Shaper] = {
     "Eltwise": _eltwise,
     "Flatten": _flatten,
     "InnerProduct": _inner_product,
+    "LRN": _lrn,
     "Pooling": _pooling,
     "Reshape": _reshape,
+    "Scale": _broadcast,
     "Silence": _same,
     "Slice": _slice,
+    "Split": _same,
     **dict.fromkeys(_SHAPE_KEEPERS.split(), _same),
     **dict.fromkeys(CLASS_LOSSES, _class_loss),
     **dict.fromkeys(VALUE_LOSSES, _value_loss),

@@ -157,6 +157,9 @@ class _Reader:
             if any("layer" in node for node in net.all("layers")):
                 fix = "Rewrite it with Caffe's upgrade_net_proto_text."
                 raise InputError(net.line.file, "is a V0 net, from before 2014", fix)
+            if "layer" in net and "layers" in net:
+                cause = f"has both `layer` and, at line {net.line_of('layers').number}, `layers`"
+                raise InputError(net.line.file, cause, "Caffe refuses it too. Use `layer` alone.")
             layers = [Layer(node) for node in net.all("layer")]
             self.model.novelties += [
                 Novelty(it.node.line_of("type"), f'type: "{it.type}"')

@@ -19,6 +19,9 @@ def checkup_lines(checkup: Checkup, terminal: Terminal) -> Iterator[str]:
     yield from _flows_lines(checkup.flows, terminal)
     for finding in checkup.findings:
         yield from finding_lines(finding, terminal)
+    copies = {it.fix: it.store for it in checkup.findings if "dbinspect convert " in it.fix}
+    if len(set(copies.values())) < len(copies):
+        yield "Each fix mends one thing in a copy: run the first, then check that copy."
     for it in checkup.summaries:
         guess = " (detected; --record-format overrides)" * it.format_detected
         yield terminal.paint(

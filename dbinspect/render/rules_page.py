@@ -38,7 +38,31 @@ samples/lenet.prototxt, in TRAIN and TEST
 no findings
 ```
 
-In Python:
+## When a net does not learn
+
+Check the training store with its net, paste the first fix, and check the copy that it makes, until
+nothing is left. Then name that copy in the net. Here the classes are counted from 1:
+
+```console
+$ paste <(seq 0 9) <(seq 1 10) > from_one.txt
+$ dbinspect convert samples/digits_lmdb train_lmdb --relabel from_one.txt
+$ dbinspect check train_lmdb --net samples/lenet.prototxt
+...
+error[label-range]: 20 records have labels outside the net's 0 to 9: 10
+...
+  caffe: trains on silently, reading and writing outside the scores
+    fix: dbinspect convert train_lmdb train_lmdb_relabelled --relabel compact
+...
+$ dbinspect convert train_lmdb train_lmdb_relabelled --relabel compact
+$ dbinspect check train_lmdb_relabelled --net samples/lenet.prototxt
+...
+no findings
+```
+
+Labels that are in range but belong to other pictures leave no trace in the bytes. Look for those
+with `dbinspect show DB --per-label 8`, or hold the store to its list with `dbinspect verify`.
+
+## In Python
 
 ```python
 >>> import dbinspect

@@ -115,8 +115,9 @@ def split_leak(subject: Subject) -> Verdicts:
         if leak := _leak(subject, other):
             yield leak
     training = {feed.layer for feed in subject.feeds if feed.net.phase == "TRAIN"}
-    for feed in subject.feeds:
-        if training and feed.layer not in training and not subject.stands_in:
+    # A solver may score the training store on purpose, beside a real test store.
+    for feed in () if subject.stands_in or subject.splits else subject.feeds:
+        if training and feed.layer not in training:
             yield Verdict(
                 "the net is tested on the store that it trains on",
                 count=subject.count,

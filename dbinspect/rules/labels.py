@@ -6,6 +6,7 @@ They are judged as classes unless the net uses them otherwise, or the targets ar
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Collection
 from itertools import islice
 from math import sqrt
 from statistics import median
@@ -13,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dbinspect.nets.flow import Use
 from dbinspect.nets.layers import VALUE_LOSSES
 from dbinspect.rules import fixes
 from dbinspect.rules.base import (
@@ -30,6 +32,7 @@ from dbinspect.spans import Mask
 from dbinspect.text import counted
 
 _USUAL_BATCH = 32
+_STRAY = "a mistake in the list, or a mark for `no label` that ignore_label should name"
 
 
 class _Classes(NamedTuple):
@@ -42,7 +45,7 @@ class _Classes(NamedTuple):
 
 
 def _classes(subject: Subject) -> _Classes:
-    uses = [use for use in subject.uses if use.top == 1 and use.as_classes]
+    uses = _label_uses(subject)
     counts: Counter[int] = Counter()
     if uses or _probably_classes(subject):
         for label, count in subject.survey.tally.labels.items():
@@ -50,12 +53,19 @@ def _classes(subject: Subject) -> _Classes:
     if subject.format not in SEQUENTIAL or "fork-label" in subject.records:
         counts.clear()
     ignored = counts.keys() & {use.ignore_label for use in uses}
-    limit = min((use.classes for use in uses if use.classes), default=None)
+    scored = (2 if use.as_yes_or_no else use.classes for use in uses)
+    limit = min(filter(None, scored), default=None)
     found = _Classes({}, {}, limit, bool(ignored))
     for label in sorted(counts.keys() - ignored):
         in_range = label >= 0 and (limit is None or label < limit)
         (found.valid if in_range else found.invalid)[label] = counts[label]
     return found
+
+
+def _label_uses(subject: Subject) -> list[Use]:
+    """The layers that take its labels for classes. A `Data` layer finds none but a Datum's."""
+    read = (use for use in subject.uses if subject.format == "datum" or not use.feed.layer.stock)
+    return [use for use in read if use.top == 1 and (use.as_classes or use.as_yes_or_no)]
 
 
 def _probably_classes(subject: Subject) -> bool:
@@ -80,9 +90,26 @@ def _with_labels(subject: Subject, labels: dict[int, int]) -> Mask:
     return np.isin(subject.ledger.labels.values, list(labels)) & ~unread
 
 
+def _surely_lacks(subject: Subject, valid: dict[int, int], classes: int) -> bool:
+    """Whether so many classes are absent, and not just among records that were not read."""
+    hidden = count_of(subject.records["record-unparsable"])
+    return subject.whole and 2 * hidden < classes * min(valid.values())
+
+
+def _renumbering(subject: Subject, labels: Collection[int]) -> str:
+    """Closing the gaps in one split alone would give its classes other numbers than the rest's."""
+    for other in subject.splits:
+        if len(other.survey.tally.labels) != len(labels):
+            return f"Convert it and {other.path} with one --relabel FILE, to number them alike."
+    return fixes.convert(subject, "relabelled", "--relabel", "compact")
+
+
 @rule("label-range", "error", ON_READ)
 def label_range(subject: Subject) -> Verdicts:
-    """A label is negative, or not below the net's `num_output`. `ignore_label` is respected."""
+    """A label is negative, or not below the net's `num_output`. `ignore_label` is respected.
+
+    A sigmoid or contrastive loss takes only 0 and 1.
+    """
     classes = _classes(subject)
     if not classes.invalid:
         return
@@ -107,56 +134,85 @@ def _range_fix(subject: Subject, classes: _Classes) -> tuple[str, str]:
     stray = bool(valid) and max(invalid.values()) * 2 <= median(valid.values())
     numbered = every in ([-1, 1], list(range(1, len(every) + 1)))
     fits = len(every) <= (limit or len(every)) and not ignoring
-    if fits and (numbered or not (stray or 0 in valid)):
-        cause = "the classes are not numbered from 0"
-        return cause, fixes.convert(subject, "relabelled", "--relabel", "compact")
-    if every[-1] in invalid and every[-1] > 0 and not stray:
-        return (
-            "the net was made for fewer classes",
-            f"Set num_output: {every[-1] + 1} for the scores.",
-        )
-    cause = "a mistake in the list, or a mark for `no label` that ignore_label should name"
-    return cause, fixes.drop(subject, "label-range")
+    if fits and (numbered or not (stray or (0 in valid and len(every) != limit))):
+        return "the classes are not numbered from 0 without a gap", _renumbering(subject, every)
+    if stray or max(invalid) < 0:
+        return _STRAY, fixes.drop(subject, "label-range")
+    if any(use.as_yes_or_no for use in _label_uses(subject)):
+        return "this loss takes the label for yes or no", "For classes, use SoftmaxWithLoss."
+    return "the net was made for fewer classes", f"Set num_output: {every[-1] + 1} for the scores."
 
 
 @rule("label-gaps", "warning", ON_READ)
 def label_gaps(subject: Subject) -> Verdicts:
     """The labels do not run from 0 without a gap.
 
-    It is a note where the set is so small that rare classes may be absent by chance.
+    It is a note where the set is so small that rare classes may be absent by chance, and where
+    the store that it is compared with has them.
     """
-    valid, invalid, _, ignoring = _classes(subject)
-    if invalid or len(valid) < 2 or not subject.whole or max(valid) < len(valid):
+    classes = _classes(subject)
+    valid = classes.valid
+    if classes.invalid or len(valid) < 2:
         return
-    needed = max(valid) + 1
-    absent = listed(islice((n for n in range(needed) if n not in valid), 6))
-    absent += ", ..." * (needed - len(valid) > 6)
+    numbers = range(max(valid) + 1)
+    ignorable = (use.ignore_label for use in _label_uses(subject))
+    known = {*valid, *(it for it in ignorable if it is not None and it in numbers)}
+    count = len(numbers) - len(known)
+    if not _surely_lacks(subject, valid, count):
+        return
+    absent = listed(islice((n for n in numbers if n not in known), 6)) + ", ..." * (count > 6)
     message = f"the labels run from {min(valid)} to {max(valid)}, and no record has {absent}"
-    if _absent_by_chance(valid):
-        fix = f"None is needed, if the net has num_output: {needed} or more."
-        cause = "the set is small, and these classes are rare"
-        yield Verdict(message, fix, cause, count=needed - len(valid), severity="note")
-        return
-    compact = fixes.convert(subject, "relabelled", "--relabel", "compact")
-    yield Verdict(
-        message,
-        count=needed - len(valid),
-        cause="the classes are counted from 1"
-        if min(valid) == 1 and needed == len(valid) + 1
-        else "the labels are identifiers, or classes were left out; number all splits alike",
-        caffe=f"needs num_output: {needed} for these {len(valid):,} classes, and gives no warning",
-        fix=f"Keep num_output at {needed} or more." if ignoring else compact,
-    )
+    caffe = f"needs num_output: {len(numbers)} for {len(valid):,} classes, and gives no warning"
+    if excuse := _excuse_for_gaps(subject, valid):
+        fix = f"None is needed, if the net has num_output: {len(numbers)} or more."
+        yield Verdict(message, fix, excuse, count=count, severity="note")
+    elif strays := _strays(valid):
+        rows = _with_labels(subject, strays)
+        message += f"; {counted(count_of(rows), 'record has', 'records have')} {listed(strays)}"
+        yield Verdict(message, fixes.drop(subject, "label-gaps"), _STRAY, caffe, rows)
+    else:
+        cause, fix = _gaps_fix(subject, classes)
+        yield Verdict(message, fix, cause, caffe, count=count)
+
+
+def _excuse_for_gaps(subject: Subject, valid: dict[int, int]) -> str | None:
+    for other in subject.references:
+        theirs = _classes(other).valid
+        if valid.keys() < theirs.keys() and max(theirs) < len(theirs):
+            return f"this split lacks classes that {other.path} has"
+    return "the set is small, and these classes are rare" if _absent_by_chance(valid) else None
 
 
 def _absent_by_chance(counts: dict[int, int]) -> bool:
-    low, high, present = min(counts), max(counts), len(counts)
-    if low > high - low or (
-        low == 1 and high == present and (high < 8 or min(counts.values()) > 2)
-    ):
-        return False  # they start from another number
-    few = high + 1 - present <= present / 2 and min(counts.values()) < 10
-    return few or (present >= 5 and median(counts.values()) == 1)
+    low, high, present, sizes = min(counts), max(counts), len(counts), Counter(counts.values())
+    if low == 1 and high == present and (high < 8 or min(sizes) > 2 or len(sizes) == 1):
+        return False  # they are counted from 1
+    if sum(counts.values()) <= high < 20:
+        return True  # there are too few records to have them all
+    if low > high - low:
+        return False
+    # Chao's estimate of the classes that a sample has missed, from those met once and twice.
+    missed = sizes[1] ** 2 / (2 * (sizes[2] + 1))
+    absent = high + 1 - present
+    return absent <= 4 * missed or (absent <= present / 2 and min(sizes) < 10)
+
+
+def _strays(counts: dict[int, int]) -> dict[int, int]:
+    """The labels past the first gap, if they are far rarer than the classes before it."""
+    usual = [count for at, (label, count) in enumerate(counts.items()) if label == at]
+    rest = dict(islice(counts.items(), len(usual), None))
+    return rest if len(usual) > 1 and 4 * sum(rest.values()) <= median(usual) else {}
+
+
+def _gaps_fix(subject: Subject, classes: _Classes) -> tuple[str, str]:
+    valid, _, limit, ignoring = classes
+    cause = "the labels are identifiers, or classes were left out; number all splits alike"
+    if (min(valid), max(valid)) == (1, len(valid)):
+        cause = "the classes are counted from 1"
+    elif 0 in valid and limit == max(valid) + 1:
+        return "the net scores these classes, but the list left them out", "Add records of them."
+    keep = f"Keep num_output at {max(valid) + 1} or more."
+    return cause, keep if ignoring else _renumbering(subject, valid)
 
 
 @rule("label-order", "warning", ON_READ)
@@ -179,10 +235,14 @@ def label_order(subject: Subject) -> Verdicts:
     size = next((feed.batch_size for feed in training if feed.batch_size > 1), _USUAL_BATCH)
     batches = labels[: len(labels) // size * size].reshape(-1, size)
     share = (batches.min(axis=1) == batches.max(axis=1)).mean() if len(batches) else 0
+    if not share and changes > expected / 4:  # short runs, as of pairs, leave the batches mixed
+        return
     by_name = subject.key_steps.numbered < subject.count
     yield Verdict(
-        f"the label changes {counted(changes, 'time')} in {total:,} records, and would about "
-        f"{expected:,.0f} times if shuffled; {percent(share)} of batches of {size} have one class",
+        f"the label changes only {'once' if changes == 1 else f'{changes:,} times'} in {total:,} "
+        f"records, where a shuffle gives about {expected:,.0f} changes"
+        + f"; {percent(share)} of batches of {size} have one class"
+        * bool(share),
         count=total,
         cause="a store sorts its keys, and these start with the class, which undid any shuffle"
         if by_name
@@ -200,7 +260,8 @@ def label_single(subject: Subject) -> Verdicts:
     the targets.
     """
     valid, invalid, _, ignoring = _classes(subject)
-    if len(valid) == 1 and subject.count > 1 and subject.whole and not (invalid or ignoring):
+    alone = len(valid) == 1 and sum(valid.values()) > 1 and not (invalid or ignoring)
+    if alone and _surely_lacks(subject, valid, 1):
         unset = subject.survey.tally.labels.keys() == {None}
         yield Verdict(
             "no record has a label" if unset else f"every record has the label {min(valid)}",

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from dbinspect.errors import InputError
-from dbinspect.formats.blob import BlobFormat, read_mean_file
+from dbinspect.formats.blob import BLOB, BlobFormat, read_mean_file
+from dbinspect.formats.content import Shape
 from dbinspect.formats.record import Record
+from dbinspect.formats.schema import message_class
 from dbinspect.spans import Array
 
 if TYPE_CHECKING:
@@ -20,6 +22,7 @@ class MeanSource(NamedTuple):
     where: str
     array: Array  # C×H×W for a file; one number a channel for `mean_value`s
     feed: Feed | None = None
+    axes: int = 4  # in a file's blob
 
     @property
     def is_file(self) -> bool:
@@ -31,6 +34,12 @@ class MeanSource(NamedTuple):
             means: Array = self.array.reshape(len(self.array), -1).mean(axis=1, dtype=np.float64)
         return means
 
+    def fits(self, shape: Shape) -> bool:
+        if not self.is_file:
+            return len(self.array) in (1, shape[0])
+        may_resize = self.feed and not self.feed.stock
+        return bool(self.array.shape == shape or (may_resize and len(self.array) == shape[0]))
+
 
 def read_mean(path: Path, feed: Feed | None = None) -> MeanSource:
     fix = "Give a .binaryproto or .npy file, as `dbinspect mean` writes."
@@ -40,4 +49,10 @@ def read_mean(path: Path, feed: Feed | None = None) -> MeanSource:
     record = Record(0, b"", value, BlobFormat().parse(value))
     if record.problem:
         raise InputError(path, f"is not a sound mean file: {record.problem.message}", fix)
-    return MeanSource(str(path), record.array, feed)
+    blob = message_class(BLOB).FromString(value)
+    if blob.HasField("num"):
+        return MeanSource(str(path), record.array[: blob.channels], feed)
+    # Caffe takes the axes for num, channels, height and width, however few there are.
+    dims = (*blob.shape.dim, 1, 1, 1)
+    array = record.array.reshape(*dims[:3], -1)[0]
+    return MeanSource(str(path), array, feed, len(blob.shape.dim))

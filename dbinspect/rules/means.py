@@ -1,6 +1,6 @@
-"""Means.
+"""Means and scale.
 
-The file given by `--mean`, or a net's `mean_file` and `mean_value`s.
+The file given by `--mean`, or a net's `mean_file`, `mean_value`s and `scale`.
 """
 
 from __future__ import annotations
@@ -11,7 +11,6 @@ from dbinspect.formats.content import Shape
 from dbinspect.rules import fixes
 from dbinspect.rules.base import ON_READ, Verdict, Verdicts, rule
 from dbinspect.rules.mean_source import MeanSource
-from dbinspect.rules.pixels import upright_shape
 from dbinspect.rules.subject import Subject
 from dbinspect.spans import Array
 from dbinspect.text import command, counted, show_shape
@@ -19,16 +18,9 @@ from dbinspect.text import command, counted, show_shape
 
 def _fed_shape(subject: Subject, mean: MeanSource) -> Shape | None:
     shape, feed = subject.shape, mean.feed
-    if shape is None or upright_shape(subject, shape) != shape:
+    if shape is None or shape in subject.turned:
         return None
     return feed.decoded(shape, subject.encoded) if feed else shape
-
-
-def _fits(mean: MeanSource, shape: Shape) -> bool:
-    if not mean.is_file:
-        return len(mean.array) in (1, shape[0])
-    may_resize = mean.feed and not mean.feed.stock
-    return bool(mean.array.shape == shape or (may_resize and len(mean.array) == shape[0]))
 
 
 def _own_means(subject: Subject) -> Array:
@@ -56,12 +48,14 @@ def mean_shape(subject: Subject) -> Verdicts:
                 fix="Remove one of the two.",
                 where=mean.where,
             )
-        elif shape and not _fits(mean, shape):
+        elif shape and not mean.fits(shape):
             values = f"there are {counted(len(mean.array), 'mean_value')}"
             yield Verdict(
                 f"{f'the mean is {show_shape(mean.array.shape)}' if mean.is_file else values}, "
                 f"and the records of {subject.path} are {show_shape(shape)}",
-                cause="the mean was made for other data; it is subtracted before any crop",
+                cause="the mean was made for other data; it is subtracted before any crop"
+                if mean.axes == 4
+                else f"its blob has {mean.axes} axes and not 4, so the first is taken for num",
                 caffe=f"aborts: {_mean_check(mean, shape)}",
                 fix=_remedy(subject, mean),
                 where=mean.where,
@@ -84,7 +78,7 @@ def mean_values(subject: Subject) -> Verdicts:
     own = _own_means(subject)
     for mean in subject.means:
         shape = _fed_shape(subject, mean)
-        if not (shape and _fits(mean, shape) and shape[0] == len(own)):
+        if not (shape and mean.fits(shape) and shape[0] == len(own)):
             continue
         if fault := _mismatch(mean.channels, own):
             given, held = (", ".join(f"{x:.4g}" for x in it) for it in (mean.channels, own))
@@ -111,3 +105,23 @@ def _mismatch(given: Array, own: Array) -> str | None:
         if min(distance(given * factor), distance(given[::-1] * factor)) < 0.25:
             return f"it matches when scaled: {cause} in 0 to 1, and not in 0 to 255"
     return None
+
+
+@rule("net-scale", "warning")
+def net_scale(subject: Subject) -> Verdicts:
+    """A data layer's `scale` is meant for bytes, and the records are already about 0 to 1."""
+    if not subject.value_range or subject.cast_to_bytes:
+        return
+    low, high = subject.value_range
+    for feed in subject.feeds:
+        holder = feed.holder("scale")
+        scale = holder.get("scale", 1)
+        if 0 < scale < 0.01 and 0 < (high - low) * scale < 0.01 and feed.is_learned_from:
+            yield Verdict(
+                f"the values of {subject.path} are {low:.4g} to {high:.4g}, and scale {scale:.4g} "
+                f"makes them {low * scale:.2g} to {high * scale:.2g}",
+                cause="the records were scaled as they were written, and the net does it again",
+                caffe="trains on inputs that are all nearly 0, and hardly learns",
+                fix="Remove this scale.",
+                where=str(holder.line_of("scale")),
+            )

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from dbinspect.nets.flow import Flow, Step
 from dbinspect.nets.net import Layer
 from dbinspect.rules.base import ON_STUDY, Verdict, Verdicts, count_of, listed, percent, rule
-from dbinspect.rules.pixels import upright_shape
 from dbinspect.text import counted, show_shape
 
 if TYPE_CHECKING:
@@ -75,10 +74,12 @@ def net_shape(study: Study) -> Verdicts:
 
     Shapes flow from the records through the transform and each layer. Nothing is claimed past a
     layer that is not known. The training and test nets must also agree on their weights' shapes.
+    Settings that shape nothing, such as a solver's `lr_policy`, are not checked.
     """
     for feed, subject in study.feeds.items():
         if subject and feed.stock and subject.format == "datum":
             yield from _overcropped(feed, subject)
+            yield from _forced_both_ways(feed, subject)
     misfits: dict[Layer, Step] = {}  # a layer of both phases is reported for the first
     for step in (step for flow in study.flows for step in flow.steps if step.misfit):
         misfits.setdefault(step.layer, step)
@@ -99,7 +100,7 @@ def _has_odd_masks(subject: Subject) -> bool:
 
 
 def _overcropped(feed: Feed, subject: Subject) -> Verdicts:
-    upright = (shape for shape in subject.shapes if upright_shape(subject, shape) == shape)
+    upright = (shape for shape in subject.shapes if shape not in subject.turned)
     small = sorted(
         (it for it in upright if min(it[1:]) < feed.crop_size), key=lambda it: min(it[1:])
     )
@@ -113,6 +114,16 @@ def _overcropped(feed: Feed, subject: Subject) -> Verdicts:
             caffe="aborts: Check failed: ... >= crop_size",
             fix=f"Set crop_size to {min(small[0][1:])} or less, or convert the images larger.",
             where=str(feed.holder("crop_size").line_of("crop_size")),
+        )
+
+
+def _forced_both_ways(feed: Feed, subject: Subject) -> Verdicts:
+    if subject.encoded and feed.transform.get("force_color") and feed.transform.get("force_gray"):
+        yield Verdict(
+            f"layer {feed.layer.name} has both force_color and force_gray",
+            caffe="aborts: cannot set both force_color and force_gray",
+            fix="Remove one of the two.",
+            where=str(feed.transform.line_of("force_gray")),
         )
 
 

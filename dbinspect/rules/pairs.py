@@ -82,7 +82,8 @@ def _other_sizes(subject: Subject, other: Subject) -> Verdict | None:
         return None
     own, theirs = subject.ledger.sizes(), other.ledger.sizes()
     rows = (own != theirs).any(axis=1) & own.all(axis=1) & theirs.all(axis=1)
-    if not rows.any():
+    # Pictures that all differ in size from their inputs are targets for upscaling, not masks.
+    if not rows.any() or (rows.all() and not (other.texture.few_valued or scored)):
         return None
     row = rows.argmax()
     return Verdict(

@@ -3,32 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING
 
 from dbinspect.formats.content import Shape
+from dbinspect.nets.feed import Feed
+from dbinspect.nets.flow import trace
 from dbinspect.rules import fixes
 from dbinspect.rules.base import ON_READ, Verdict, Verdicts, count_of, listed, rule
 from dbinspect.rules.subject import Subject
 from dbinspect.text import counted, show_shape
-
-if TYPE_CHECKING:
-    from dbinspect.nets.feed import Feed
-
-
-def upright_shape(subject: Subject, shape: Shape) -> Shape:
-    """The shape that was meant, if a header has the channels last.
-
-    Tables and signals, such as 30x25x3 or 128x100x1 floats, are not taken for images.
-    """
-    first, second, last = shape
-    if subject.encoded or subject.format not in ("datum", "ssd"):
-        return shape
-    if subject.has_floats:
-        like_image = min(first, second) >= (16 if first == second else 48)
-        like_image &= last == 3 or (last == 1 and first == second)
-    else:
-        like_image = min(first, second) >= {1: 16, 3: 5, 4: 16}.get(last, 1 << 62)
-    return (last, first, second) if like_image and first != last else shape
 
 
 @rule("shape-mixed", "error", ON_READ)
@@ -39,14 +21,13 @@ def shape_mixed(subject: Subject) -> Verdicts:
     no inner product, if there is no mean file; channels, for image files with `force_color` or
     `force_gray`.
     """
-    shapes: Counter[Shape] = Counter()
-    for shape, count in subject.shapes.items():
-        shapes[upright_shape(subject, shape)] += count
+    judged = [shape for shape in subject.shapes if shape not in subject.turned] or subject.turned
+    shapes = Counter({subject.upright(shape): subject.shapes[shape] for shape in judged})
     follows_images = subject.holds_masks and subject.partners  # `pair-mismatch` holds it to those
     if subject.format != "datum" or len(shapes) < 2 or follows_images:
         return
     ((usual, _),) = shapes.most_common(1)
-    odd = {shape for shape in subject.shapes if upright_shape(subject, shape) != usual}
+    odd = {shape for shape in judged if subject.upright(shape) != usual}
     kinds = listed((f"{show_shape(it)} ({n:,})" for it, n in shapes.most_common()), 4)
     message, rows = f"the records have {len(shapes):,} shapes: {kinds}", subject.ledger.shaped(odd)
     if subject.feeds and all(_copes(subject, feed) for feed in subject.feeds):
@@ -93,7 +74,10 @@ def _one_shape(subject: Subject, usual: Shape, shapes: set[Shape]) -> str:
     resizable = pictures and not subject.has_floats
     if not resizable or subject.holds_targets or (recolour and usual[0] == 4):
         return fixes.drop(subject, "shape-mixed")
-    options: list[str | int] = ["--gray" if usual[0] == 1 else "--color"] if recolour else []
+    if 0 < len(subject.turned) < len(subject.shapes):
+        return "Mend layout-hwc first, and check again."
+    options: list[str | int] = ["--layout", "hwc"] if subject.turned else []
+    options += ["--gray" if usual[0] == 1 else "--color"] if recolour else []
     if len({shape[1:] for shape in shapes}) > 1:
         if any(other.shape and min(other.shape[1:]) > 1 for other in subject.partners):
             return "Train with a batch of one, or resize the images and their masks together."
@@ -106,21 +90,22 @@ def layout_hwc(subject: Subject) -> Verdicts:
     """Images are stored as height, width, channel; Caffe reads channel, height, width.
 
     Either the header says so, as in 240x320x3, or it is right and the pixels are much smoother
-    when read as interleaved.
+    when read as interleaved. It is an error where such a header makes Caffe abort.
     """
     cause = "an image from OpenCV or Pillow was stored without transpose(2, 0, 1)"
     mend = fixes.convert(subject, "chw", "--layout", "hwc")
     by_hand = "Write these records again, with transpose(2, 0, 1)."
-    turned = [shape for shape in subject.shapes if upright_shape(subject, shape) != shape]
-    if turned:
-        rows, meant = subject.ledger.shaped(set(turned)), upright_shape(subject, turned[0])
+    if turned := subject.turned:
+        rows, meant = subject.ledger.shaped(set(turned)), subject.upright(turned[0])
+        aborts = _aborts_on(subject, turned[0])
         yield Verdict(
             f"the channels come last in {counted(count_of(rows), 'record')}: "
             f"{show_shape(turned[0])} is probably {show_shape(meant)}",
             rows=rows,
             cause=cause,
-            caffe=f"takes them for images of {turned[0][0]} channels",
+            caffe=f"takes them for images of {turned[0][0]} channels{', and aborts' * aborts}",
             fix=mend if len(turned) == len(subject.shapes) else by_hand,
+            severity="error" if aborts else None,
         )
         return
     rows, planar = subject.texture["interleaved"], subject.texture.planar
@@ -138,6 +123,17 @@ def layout_hwc(subject: Subject) -> Verdicts:
             caffe="trains without complaint on scrambled images",
             fix=mend if throughout else by_hand,
         )
+
+
+def _aborts_on(subject: Subject, shape: Shape) -> bool:
+    """Whether records of this shape are at odds with the others, with a mean or with a net."""
+    if subject.format != "datum":
+        return False
+    if len(subject.turned) < len(subject.shapes) or not all(it.fits(shape) for it in subject.means):
+        return True
+    feeds = [feed for feed in subject.feeds if feed.stock]
+    steps = (step for feed in feeds for step in trace(feed.net, {feed: shape}).steps)
+    return any(it.crop_size > min(shape[1:]) for it in feeds) or any(it.misfit for it in steps)
 
 
 @rule("pixels-constant", "warning")

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from dbinspect.rules import fixes
 from dbinspect.rules.base import ON_READ, Verdict, Verdicts, count_of, rule
+from dbinspect.rules.probes.flags import REFUSED_FILES
 from dbinspect.rules.subject import Subject
 from dbinspect.text import counted
 
 _NO_CHANNELS = "aborts: Check failed: ... datum_channels"
+_NONE_SOUND = "Write the store again: no record in it is sound."
 
 
 def _verdict(subject: Subject, flag: str, what: str, cause: str, caffe: str, fix: str) -> Verdict:
@@ -21,14 +25,22 @@ def _verdict(subject: Subject, flag: str, what: str, cause: str, caffe: str, fix
 
 def _drop(subject: Subject, flag: str) -> str:
     if subject.records[flag].all():
-        return "Write the store again: no record in it is sound."
+        return _NONE_SOUND
     return fixes.drop(subject, flag)
 
 
 @rule("record-unparsable", "error", ON_READ)
 def record_unparsable(subject: Subject) -> Verdicts:
     """A value is empty, cut or garbled. The finding names the byte where it breaks."""
-    if "record-unparsable" in subject.records:
+    if subject.format == "bytes" and subject.survey.tally.value_sizes.max == 0:
+        yield Verdict(
+            "every value is empty",
+            rows=np.ones(subject.count, bool),
+            cause="the writer serialised a Datum that it had not filled",
+            caffe=f"reads an empty Datum, and {_NO_CHANNELS}",
+            fix=_NONE_SOUND,
+        )
+    elif "record-unparsable" in subject.records:
         yield _verdict(
             subject,
             "record-unparsable",
@@ -78,9 +90,9 @@ def record_format(subject: Subject) -> Verdicts:
 
 def _format_mismatch(subject: Subject) -> Verdict | None:
     wanted = {"Data": "datum", "AnnotatedData": "ssd"}
-    title = subject.db.format.title
+    title, filled = subject.db.format.title, subject.survey.tally.value_sizes.max > 0
     for feed in subject.feeds:
-        if subject.count and wanted.get(feed.layer.type, subject.format) != subject.format:
+        if filled and wanted.get(feed.layer.type, subject.format) != subject.format:
             fix = 'Use SSD\'s Caffe, with type: "AnnotatedData".'
             return Verdict(
                 f"the records are {title}, which the {feed.layer.type} layer at "
@@ -89,7 +101,7 @@ def _format_mismatch(subject: Subject) -> Verdict | None:
                 caffe=f"reads an empty Datum, and {_NO_CHANNELS}" * feed.layer.stock,
                 fix=fix if subject.format == "ssd" else "Give the net a store in its own format.",
             )
-    if subject.format == "bytes" and subject.count:
+    if subject.format == "bytes" and filled:
         return Verdict(
             "the values are in no known record format, so their contents were not checked",
             count=subject.count,
@@ -140,27 +152,40 @@ def data_size(subject: Subject) -> Verdicts:
     if cause is None:
         cause = f"{int(kind[-2:]) // 8} bytes an element: {kind} values went through tobytes(), "
         cause += "but `data` holds uint8"
-        fix = fixes.convert(subject, "retyped", "--dtype", kind)
+        if not _are_odd_ones_out(subject):
+            fix = fixes.convert(subject, "retyped", "--dtype", kind)
     caffe = "never checks the length: it takes the bytes for pixels, even past their end"
-    yield _verdict(subject, "data-size", "cannot fill the declared shape", cause, caffe, fix)
+    yield _verdict(subject, "data-size", "with data of the wrong length", cause, caffe, fix)
+
+
+def _are_odd_ones_out(subject: Subject) -> bool:
+    """Whether the records of a wrong length are few, and would not suit the rest in shape."""
+    few = 2 * count_of(subject.records["data-size"]) <= subject.count
+    return few and not subject.summary.shapes.keys() <= subject.shapes.keys()
 
 
 @rule("image-undecodable", "error", ON_READ)
 def image_undecodable(subject: Subject) -> Verdicts:
-    """An image file does not decode to its last pixel. Every one is really decoded."""
-    if "image-undecodable" in subject.records:
-        foreign = subject.records.remarks["image-undecodable"].startswith("not an image")
-        yield _verdict(
-            subject,
-            "image-undecodable",
-            "cannot be decoded",
-            cause="raw pixels, or something else, were stored as an image file"
-            if foreign
-            else "the file was cut or corrupt; convert_imageset stores such files without a word",
-            caffe="aborts: Could not decode datum"
-            + ", or trains on a partly grey image" * (not foreign),
-            fix=_drop(subject, "image-undecodable"),
-        )
+    """An image file does not decode to its last pixel. Every one is really decoded.
+
+    As in Caffe, a PNG must also pass its checksums, and a Datum cannot hold a GIF, a WebP or a
+    JPEG 2000.
+    """
+    if "image-undecodable" not in subject.records:
+        return
+    remark = subject.records.remarks["image-undecodable"]
+    cause = "the file was cut or corrupt; convert_imageset stores such files without a word"
+    caffe = "aborts: Could not decode datum"
+    fix = _drop(subject, "image-undecodable")
+    if remark.startswith("not an image"):
+        cause = "raw pixels, or something else, were stored as an image file"
+    elif remark in REFUSED_FILES.values():
+        cause, caffe = "the file was stored as it was, perhaps under the name of a JPEG", "aborts"
+        if "image-undecodable" not in subject.summary.problems:  # every file can be converted
+            fix = fixes.convert(subject, "png", "--encode-type", "png")
+    elif "JPEG" in remark:
+        caffe += ", or trains on a partly grey image"
+    yield _verdict(subject, "image-undecodable", "cannot be decoded", cause, caffe, fix)
 
 
 @rule("float-nonfinite", "error", ON_READ)

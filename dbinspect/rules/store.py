@@ -75,7 +75,10 @@ def _damaged(path: Path, damage: Sequence[Damage], subject: Subject | None) -> V
 
 @rule("store-incompatible", "warning", ON_READ)
 def store_incompatible(subject: Subject) -> Verdicts:
-    """The file was written by a 32-bit LMDB or by LMDB 1.0, so most Caffe builds cannot open it."""
+    """The file was written by a 32-bit LMDB or by LMDB 1.0, so most Caffe builds cannot open it.
+
+    A compressed LevelDB is not reported, though a Caffe built without snappy aborts on it.
+    """
     build = str(subject.summary.store.get("build", CAFFE_BUILD.name))
     if build != CAFFE_BUILD.name:
         narrow = "32-bit" in build

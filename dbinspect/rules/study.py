@@ -19,7 +19,6 @@ from dbinspect.nets.flow import Flow, trace
 from dbinspect.rules.base import DATA, REFERENCE, TARGETS
 from dbinspect.rules.fixes import argument
 from dbinspect.rules.mean_source import MeanSource, read_mean
-from dbinspect.rules.pixels import upright_shape
 from dbinspect.rules.subject import Subject
 from dbinspect.spans import Ints
 from dbinspect.stores.base import Positions
@@ -83,7 +82,7 @@ class Study:
         checked = [subject for subject in self.subjects if subject.role == DATA]
         if reference := self.add(against, REFERENCE):
             for subject in checked:
-                subject.references.append(reference)
+                subject.compare_with(reference)
 
     def add_nets(self) -> None:
         """Find the store behind each data layer, and what the net does with it."""
@@ -96,7 +95,7 @@ class Study:
             self._add_net(some)
         self.trace(scanned=False)
         for subject in self.subjects:
-            if subject.feeds and subject.role == DATA:
+            if any(subject.role == DATA or it.names(subject.path) for it in subject.feeds):
                 subject.context = self._context(subject)
         if not self.given:
             self._compare_splits()
@@ -155,8 +154,8 @@ class Study:
         read = [(feed, it) for feed, it in self.feeds.items() if it and it.role == DATA]
         training = dict.fromkeys(it for feed, it in read if feed.net.phase == "TRAIN")
         for subject in dict.fromkeys(it for feed, it in read if feed.net.phase == "TEST"):
-            if subject not in training:
-                subject.references += training
+            for reference in training if subject not in training else ():
+                subject.compare_with(reference)
 
     def add_means(self, given: StrPath | None) -> None:
         """A given mean file stands in for the net's."""
@@ -198,7 +197,7 @@ class Study:
             return None
         if feed.layer.stock and subject.format != "datum":
             return None
-        if upright_shape(subject, subject.shape) != subject.shape:
+        if subject.shape in subject.turned:
             return None  # `layout-hwc` says so; a net's complaints would only follow from it
         return feed.decoded(subject.shape, subject.encoded)
 

@@ -46,7 +46,13 @@ class Subject:
         self.means: list[MeanSource] = []
         self.partners: list[Subject] = []  # the stores that are read in step with it
         self.references: list[Subject] = []  # the stores that it should share no record with
+        self.splits: list[Subject] = []  # those, and the stores for which it is one
         self.context: list[str] = []  # the options with which `check` sees it the same way again
+
+    def compare_with(self, reference: Subject) -> None:
+        self.references.append(reference)
+        self.splits.append(reference)
+        reference.splits.append(self)
 
     def prepare(self) -> None:
         """Make blank probes, once its place in the study is known."""
@@ -108,6 +114,26 @@ class Subject:
     def shape(self) -> Shape | None:
         """The commonest shape."""
         return next(iter(self.shapes), None)
+
+    def upright(self, shape: Shape) -> Shape:
+        """The shape that was meant, if a header has the channels last.
+
+        Tables and signals, such as 30x25x3 or 128x100x1 floats, are not taken for images.
+        """
+        first, second, last = shape
+        if self.encoded or self.format not in ("datum", "ssd"):
+            return shape
+        if self.has_floats:
+            like_image = min(first, second) >= (16 if first == second else 48)
+            like_image &= last == 3 or (last == 1 and first == second)
+        else:
+            like_image = min(first, second) >= {1: 16, 3: 5, 4: 16}.get(last, 1 << 62)
+        return (last, first, second) if like_image and first != last else shape
+
+    @cached_property
+    def turned(self) -> list[Shape]:
+        """The shapes that have the channels last. Only `layout-hwc` speaks of those records."""
+        return [shape for shape in self.shapes if self.upright(shape) != shape]
 
     @property
     def encoded(self) -> bool:
@@ -174,7 +200,9 @@ class Subject:
             return False
         if min(self.shape[1:]) == 1 or self.has_floats:
             return False
-        return all((channel.mean or 0) < 0.02 for channel in self.summary.channels)
+        # Grey images may be binary by design; so may voxels and feature planes, however sparse.
+        most_ones = {1: 0.04, 3: 0.25}.get(self.shape[0], 0)
+        return all((channel.mean or 0) < most_ones for channel in self.summary.channels)
 
     @cached_property
     def twins(self) -> Array:

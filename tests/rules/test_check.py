@@ -133,3 +133,13 @@ def test_real_nets_and_means(corpus):
     assert rules(dbinspect.check(road / "db", mean=road / "mean.binaryproto")) == [
         "store-incompatible"
     ]
+
+
+def test_several_fixes_are_said_to_be_run_in_turn(cli):
+    assert "run the first, then check" in cli("check", write_store("db", troubled())).out
+    assert "run the first" not in cli("check", write_store("one", [*sound(), b""])).out
+
+
+def test_a_mistyped_option():
+    with pytest.raises(TypeError, match="pared"):
+        check(sound(), pared="labels")

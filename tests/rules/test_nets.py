@@ -22,7 +22,7 @@ from tests.rules.conftest import (
     sound,
     write,
 )
-from tests.support import SAMPLES, datum, field, write_store
+from tests.support import SAMPLES, datum, field, noise, write_store
 
 BOTH = data("train", phase="TRAIN") + data("test", phase="TEST") + classifier()
 
@@ -269,3 +269,23 @@ def test_a_store_is_paired_only_with_its_own_masks(given):
     assert rules(checkup) == [] and read == (
         {given} if given == "other" else {"train", "train_masks"}
     )
+
+
+def test_a_solver_may_also_score_its_training_store(splits):
+    again = data("train", phase='TEST stage: "again"')
+    write(again + BOTH.replace("phase: TEST", 'phase: TEST not_stage: "again"'))
+    tests = 'test_state { stage: "again" } test_state { } test_iter: [1, 1]'
+    solver = write(f'net: "net.prototxt" {tests}', "solver.prototxt")
+    assert rules(dbinspect.check(solver, ignore="net-coverage")) == []
+
+
+def test_records_that_are_scaled_twice():
+    net = write(data(transform="scale: 0.00390625") + classifier())
+    floats = [datum(it / 255, n % 3) for n, it in enumerate(noise(30, 1, 8, 8))]
+    assert only(check(floats, net=net), "net-scale", "warning").where == "net.prototxt:1"
+    assert rules(dbinspect.check(write_store("bytes", sound()), net=net)) == []
+
+
+def test_keys_belong_to_a_store_even_where_a_line_is_at_fault():
+    checkup = check(sound(), net=write(data(transform="crop_size: 9") + classifier()))
+    assert [(it.where, it.store) for it in checkup.findings] == [("net.prototxt:1", "db")]

@@ -1,6 +1,7 @@
 """Rules about the store's files, single records and their pixels."""
 
 import os
+import pickle
 from pathlib import Path
 
 import lmdb
@@ -115,9 +116,18 @@ def test_an_unparsable_value(value, mended):
     assert mended(only(check(planted(value)), "record-unparsable", "error", 7)) == 59
 
 
-def test_a_count_among_the_records(mended):
-    entries = {**{key(n): it for n, it in enumerate(sound())}, b"num_samples": b"60"}
-    assert mended(only(check(entries), "record-format", "error", b"num_samples")) == 60
+@pytest.mark.parametrize("values", [[sound()[0], b""], [sound()[0], b"", sound()[2]], [b""] * 3])
+def test_a_label_that_cannot_be_read_is_not_also_missing(values):
+    only(check(values), "record-unparsable", "error")
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [(b"num_samples", b"60"), (b"count", b"\x3c\0\0\0"), (b"size", pickle.dumps(60))],
+)
+def test_a_count_among_the_records(name, value, mended):
+    entries = {**{key(n): it for n, it in enumerate(sound())}, name: value}
+    assert mended(only(check(entries), "record-format", "error", name)) == 60
     assert list(dbinspect.stat("db").problems) == ["record-format"]
 
 
@@ -138,7 +148,7 @@ def test_a_fork_s_other_fields_are_harmless():
 
 
 def test_ssd_records_for_a_data_layer():
-    values = [ssd_value(it, [(1, 0, 0, 1, 1)]) for it in sound()]
+    values = [ssd_value(datum(it, -1), [(1, 0, 0, 1, 1)]) for it in noise(9, 1, 8, 8)]
     only(check(values, net=write(data() + classifier())), "record-format", "error")
 
 
@@ -158,16 +168,38 @@ def test_a_wide_type_in_data(dtype, mended):
         assert (next(db.batches()).arrays == arrays).all()
 
 
+def test_a_wide_type_of_another_shape_is_dropped(mended):
+    value = Datum(channels=1, height=2, width=2, data=np.full(4, 0.3).tobytes(), label=1)
+    assert mended(only(check(planted(value.SerializeToString())), "data-size", "error", 7)) == 59
+
+
 def test_one_short_record(mended):
     value = Datum(channels=1, height=9, width=8, data=b"short", label=1).SerializeToString()
     assert mended(only(check(planted(value)), "data-size", "error", 7)) == 59
 
 
-@pytest.mark.parametrize("file", [image_file(photos(1)[0], "JPEG")[:-40], noise(99).tobytes()])
-def test_an_undecodable_image(file, mended):
+PNG = image_file(noise(24, 32, 3))
+BROKEN_FILES = {
+    "cut JPEG": image_file(photos(1)[0], "JPEG")[:-40],
+    "raw pixels": noise(99).tobytes(),
+    "PNG without its end": PNG[:-12],
+    "PNG with a wrong checksum": PNG[:-16] + bytes(4) + PNG[-12:],
+}
+
+
+@pytest.mark.parametrize("kind", BROKEN_FILES)
+def test_an_undecodable_image(kind, mended):
     values = pngs(kind="JPEG")
-    values[7] = encoded_datum(file, 1)
+    values[7] = encoded_datum(BROKEN_FILES[kind], 1)
     assert mended(only(check(values), "image-undecodable", "error", 7)) == 29
+
+
+@pytest.mark.parametrize("kind", ["GIF", "WEBP", "JPEG2000"])
+def test_a_file_that_caffe_does_not_read_is_converted(kind, mended):
+    values, file = pngs(), image_file(noise(24, 32, 3), kind)
+    values[7] = encoded_datum(file, 1)
+    assert mended(only(check(values), "image-undecodable", "error", 7)) == 30
+    assert rules(dbinspect.check(write_store("bare", [file]))) == []
 
 
 @pytest.mark.parametrize("bad", [np.nan, -np.inf])
@@ -225,8 +257,19 @@ def test_bare_image_files_may_differ_in_size():
 def test_channels_last_in_the_header(mended):
     values = [datum(it, n % 3) for n, it in enumerate(photos(12))]
     net = write(data(transform="crop_size: 20 mean_value: [1, 2, 3]") + classifier())
-    finding = only(check(values, net=net), "layout-hwc", "warning", *range(12))
+    finding = only(check(values, net=net), "layout-hwc", "error", *range(12))
+    only(dbinspect.check("db"), "layout-hwc", "warning", *range(12))
     assert "24x32x3 is probably 3x24x32" in finding.message and mended(finding, net=net) == 12
+
+
+def test_one_header_with_the_channels_last_is_one_error():
+    only(check(planted(datum(photos(1)[0], 1))), "layout-hwc", "error", 7)
+
+
+def test_channels_last_in_several_sizes(mended):
+    values = [datum(it[: 20 + (n != 7)], n % 3) for n, it in enumerate(photos(12))]
+    checkup = check(values)
+    assert rules(checkup) == ["shape-mixed", "layout-hwc"] and mended(checkup.findings[0]) == 12
 
 
 @pytest.mark.parametrize("tint", [40, 0])
@@ -274,6 +317,11 @@ def test_floats_cast_to_bytes(brightest):
     assert "cast to uint8" in only(checkup, "pixels-constant", "warning", *range(60)).cause
 
 
+def test_bright_photos_cast_to_bytes():
+    arrays = (photos(30).transpose(0, 3, 1, 2) > 190).view(np.uint8)
+    only(check([datum(it, n % 3) for n, it in enumerate(arrays)]), "pixels-constant", "warning")
+
+
 RANDOM = np.random.default_rng(0)
 INNOCENT = {
     "masks": [datum(it) for it in masks(40)],
@@ -289,6 +337,9 @@ INNOCENT = {
     "features": [datum(it) for it in RANDOM.random((20, 64, 7, 7))],
     "binary images": [
         datum((it > 200).view("u1"), n % 3) for n, it in enumerate(noise(40, 1, 16, 16))
+    ],
+    "sparse voxels": [
+        datum((it > 253).view("u1"), n % 3) for n, it in enumerate(noise(20, 16, 16, 16))
     ],
     "signals": sound(shape=(1, 1, 100)),
     "sensor channels": sound(shape=(6, 100, 1)),

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -25,8 +26,8 @@ from tests.rules.conftest import (
     write,
 )
 from tests.rules.test_nets import BOTH, mean_file
-from tests.rules.test_records import INNOCENT, POOLED, planted, pngs
-from tests.support import datum, encoded_datum, image_file, noise, ssd_value, write_store
+from tests.rules.test_records import BROKEN_FILES, INNOCENT, POOLED, planted, pngs
+from tests.support import datum, encoded_datum, field, image_file, noise, ssd_value, write_store
 
 
 @pytest.fixture
@@ -66,6 +67,31 @@ ABORTS = {
         PLAIN,
     ),
     "not an image": ("image-undecodable", [*pngs(), encoded_datum(b"pixels", 0)], PLAIN),
+    **{
+        kind: ("image-undecodable", [*pngs(), encoded_datum(file, 0)], PLAIN)
+        for kind, file in BROKEN_FILES.items()
+        if "PNG" in kind
+    },
+    **{kind: ("image-undecodable", pngs(kind=kind), PLAIN) for kind in ("GIF", "WEBP", "JPEG2000")},
+    "channels last": ("layout-hwc", planted(datum(photos(1)[0], 1)), PLAIN),
+    "forced both ways": (
+        "net-shape",
+        pngs(),
+        data(transform="force_color: true force_gray: true") + classifier(),
+    ),
+    "even LRN": (
+        "net-shape",
+        sound(),
+        ending(layer("LRN", "data", "x", "lrn_param { local_size: 2 }")),
+    ),
+    "two bottoms": ("net-shape", sound(), ending(layer("ReLU", "data label", "x"))),
+    "scale layer": ("net-shape", sound(), ending(SMALL + layer("Scale", "data small", "x"))),
+    "global": ("net-shape", sound(), ending(pool("data", "x", "global_pooling: 1 kernel_size: 2"))),
+    "include and exclude": (
+        "net-shape",
+        sound(),
+        ending(layer("ReLU", "data", "x", "include { phase: TRAIN } exclude { phase: TEST }")),
+    ),
     "sizes": ("shape-mixed", planted(datum(noise(1, 8, 9), 1)), PLAIN),
     "channels": ("shape-mixed", [*pngs(), encoded_datum(image_file(noise(24, 32)), 0)], PLAIN),
     "batch of one": (
@@ -132,6 +158,18 @@ def test_caffe_aborts_where_we_say_so(case, train):
     write_store("db", values)
     mean_file(np.full((1, 9, 8), 127))
     assert_aborts(*train(net), rule)
+
+
+@pytest.mark.parametrize("dims", [(8, 8), (1, 8, 8), (1, 1, 8, 8)])
+def test_caffe_needs_four_axes_in_a_mean(dims, train):
+    write_store("db", sound())
+    blob = field(5, np.full(64, 127, "<f4").tobytes()) + field(7, field(1, bytes(dims)))
+    Path("mean.binaryproto").write_bytes(blob)
+    checkup, done = train(data(transform='mean_file: "mean.binaryproto"') + classifier())
+    if len(dims) == 4:
+        assert rules(checkup) == [] and done.returncode == 0
+    else:
+        assert_aborts(checkup, done, "mean-shape")
 
 
 def test_caffe_cannot_open_lmdb_1(train):

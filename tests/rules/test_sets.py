@@ -22,7 +22,16 @@ from tests.rules.conftest import (
     sound,
     write,
 )
-from tests.support import datum, encoded_datum, field, image_file, noise, ssd_value, write_store
+from tests.support import (
+    datum,
+    encoded_datum,
+    field,
+    image_file,
+    noise,
+    read_store,
+    ssd_value,
+    write_store,
+)
 
 
 def shuffled(labels):
@@ -64,25 +73,73 @@ def test_a_net_with_too_few_outputs():
     assert "num_output: 5" in only(checkup, "label-range", "error").fix
 
 
+def test_a_yes_or_no_loss_takes_two_labels():
+    loss = layer("SigmoidCrossEntropyLoss", "guess label", "loss")
+    net = write(data() + dense("data", "guess", 1) + loss)
+    assert "SoftmaxWithLoss" in only(check(sound(), net=net), "label-range", "error").fix
+    assert rules(dbinspect.check(write_store("two", sound(classes=2)), net=net)) == []
+
+
+def test_a_stray_label_in_a_store_of_labels(run_fix):
+    write_store("db", labelled([0] * 28))
+    write_store("labels", labelled([0, 1, 2] * 9 + [77], shape=(1, 1, 1)))
+    net = write(data(tops="data") + data("labels", tops="unused label") + classifier())
+    new = run_fix(only(dbinspect.check(net), "label-range", "error", 27))
+    assert len(read_store(new)) == len(read_store(f"{new}_labels")) == 27
+
+
 def test_labels_that_a_net_regresses_are_not_classes():
     net = data() + dense("data", "guess", 1) + layer("EuclideanLoss", "guess label", "loss")
     assert rules(check(labelled(np.arange(-30, 90, 2)), net=write(net))) == []
 
 
-@pytest.mark.parametrize("labels", [[1, 2, 3], [1456, 1570, 1580], [0, 1, 3] * 20, [0, 50, 99] * 4])
+@pytest.mark.parametrize(
+    "labels", [[1, 2, 3], range(1, 11), [1456, 1570, 1580], [0, 1, 3] * 20, [0, 50, 99] * 4]
+)
 def test_gaps_in_the_labels(labels, mended):
     finding = only(check(labelled(labels)), "label-gaps", "warning")
     assert f"num_output: {max(labels) + 1}" in finding.caffe and mended(finding) == len(labels)
 
 
-@pytest.mark.parametrize("labels", [[0, 1, 2, 3, 5, 6, 7, 9] * 2, range(3, 1000, 25)])
+def test_a_stray_label_is_not_made_a_class(mended):
+    assert mended(only(check(labelled([0, 1, 2] * 9 + [99])), "label-gaps", "warning", 27)) == 27
+
+
+def test_the_label_that_a_net_ignores_is_no_gap():
+    net = write(data() + classifier(4, "loss_param { ignore_label: 0 }"))
+    assert rules(check(labelled([1, 2, 3, 0] * 9), net=net)) == []
+
+
+def test_no_fix_numbers_one_split_unlike_the_other():
+    write_store("full", sound(classes=4, seed=1))
+    only(check(labelled([0, 1, 3] * 20), against="full"), "label-gaps", "note")
+    write_store("fewer", sound(classes=2, seed=1))
+    finding = only(dbinspect.check("db", against="fewer"), "label-gaps", "warning")
+    assert "number them alike" in finding.fix
+
+
+LONG_TAIL = np.random.default_rng(0).zipf(1.5, 900).clip(max=150) - 1
+
+
+@pytest.mark.parametrize(
+    "labels", [[0, 1, 2, 3, 5, 6, 7, 9] * 2, range(3, 1000, 25), [9, 2, 1], LONG_TAIL]
+)
 def test_rare_classes_may_be_absent_from_a_small_set(labels):
-    only(check(shuffled(labels)), "label-gaps", "note")
+    only(check(shuffled(labels), ignore="label-imbalance"), "label-gaps", "note")
 
 
 def test_sorted_labels(mended):
     finding = only(check(labelled([0] * 100 + [1] * 100)), "label-order", "warning")
     assert "83.3% of batches of 32" in finding.message and mended(finding) == 200
+
+
+def test_sorted_classes_smaller_than_a_batch():
+    finding = only(check(labelled(np.arange(200) // 10)), "label-order", "warning")
+    assert "19 times" in finding.message and "batches" not in finding.message
+
+
+def test_records_may_come_in_pairs():
+    assert rules(check(labelled((np.arange(200) % 10).repeat(2)))) == []
 
 
 def test_keys_that_undo_a_shuffle(mended):
@@ -346,3 +403,12 @@ def test_other_formats_are_mended_too(kind, backend, run_fix):
     checkup = dbinspect.check(run_fix(copy))
     assert (checkup.findings, checkup.summary.coverage.records) == ([], 10)
     assert (checkup.summary.format, checkup.summary.backend) == (kind, backend)
+
+
+def test_frames_of_a_video_share_its_number():
+    assert rules(check({b"%05d_%04d" % divmod(n, 4): it for n, it in enumerate(sound())})) == []
+
+
+def test_larger_pictures_as_targets_are_not_masks():
+    targets = write_store("targets", [datum(it) for it in noise(20, 1, 16, 16)])
+    assert rules(check(labelled([0] * 20), paired=targets)) == []

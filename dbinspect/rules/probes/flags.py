@@ -5,15 +5,23 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from typing import Self
+from zlib import crc32
 
 import numpy as np
 
 from dbinspect.analysis.probe import Probe
 from dbinspect.formats import images
-from dbinspect.formats.batch import Batch
+from dbinspect.formats.batch import Batch, Block
 from dbinspect.formats.content import Box, Content
 from dbinspect.rules.probes.ledger import Column
 from dbinspect.spans import Array, Ints, Mask
+
+# Caffe aborts on a Datum that holds one of these, with OpenCV 4.2.
+REFUSED_FILES = {
+    "GIF": "a GIF, which OpenCV did not read until 4.11",
+    "JPEG2000": "a JPEG 2000, which many builds of OpenCV do not read",
+    "WEBP": "a WebP, which OpenCV refuses in the signed bytes that Caffe hands it",
+}
 
 
 class Flags(Probe):
@@ -75,6 +83,9 @@ class RecordFlags(Flags):
     def see_batch(self, batch: Batch) -> None:
         for row, content in batch.faulty.items():
             self._see_fault(row, content)
+        for block in batch.blocks:
+            if block.layout.encoded:
+                self._see_files(batch, block)
         for row, notes in batch.annotations.items():
             if notes.label is not None and self.format == "datum":
                 self.flag("fork-label", [row], ", ".join(notes.traits))
@@ -92,9 +103,31 @@ class RecordFlags(Flags):
         if rule == "data-size":
             self.misfits[_misfit(content)] += 1
 
+    def _see_files(self, batch: Batch, block: Block) -> None:
+        """Flag the image files that Pillow decodes, and Caffe's OpenCV does not."""
+        for row, file in zip(block.rows.tolist(), block.payloads, strict=True):
+            kind = None if row in batch.faulty else images.image_type(file)
+            if kind in REFUSED_FILES and self.format in ("datum", "ssd"):
+                self.flag("image-undecodable", [row], REFUSED_FILES[kind])
+            elif kind == "PNG" and (fault := _png_fault(file)):
+                self.flag("image-undecodable", [row], fault)
+
     def merge(self, later: Self) -> None:
         super().merge(later)
         self.misfits.update(later.misfits)
+
+
+def _png_fault(file: bytes) -> str | None:
+    """Pillow stops at the last pixel; libpng reads to the end, and checks each critical chunk."""
+    at = 8
+    while (end := at + 8 + int.from_bytes(file[at : at + 4])) + 4 <= len(file):
+        chunk, checksum = file[at + 4 : end], int.from_bytes(file[end : end + 4])
+        if chunk[:1].isupper() and crc32(chunk) != checksum:
+            return f"a PNG whose chunk at byte {at:,} fails its checksum"
+        if chunk[:4] == b"IEND":
+            return None
+        at = end + 4
+    return "a PNG whose end is cut off"
 
 
 def _misfit(content: Content) -> str:
