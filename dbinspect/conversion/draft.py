@@ -33,7 +33,9 @@ class Draft:
         """The rows that are plain Datums, and so can be written anew in bulk with no loss."""
         if self.format != "datum":
             return np.zeros(len(self.batch), bool)
-        return FORMATS["datum"].parse_bulk(Batch(self.batch.chunk))
+        stock = FORMATS["datum"].parse_bulk(Batch(self.batch.chunk))
+        stock[list(self.batch.annotations)] = False  # some forks are read in bulk too
+        return stock
 
     def pieces(self, block: Block) -> Iterator[tuple[Ints, Array]]:
         """`Batch.pieces` of one block."""
