@@ -5,7 +5,8 @@ import io
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from dbinspect import limits
@@ -81,6 +82,12 @@ def command(*words: StrPath | int) -> str:
 
 
 def read_text(path: StrPath) -> str:
+    with open_text(path) as text:
+        return text.read()
+
+
+@contextmanager
+def open_text(path: StrPath) -> Iterator[io.TextIOWrapper]:
     """A text file: UTF-8, or UTF-16 with its byte-order mark; line ends become newlines.
 
     Bytes that are not UTF-8 survive as they do in file names, so a list can name any file.
@@ -93,4 +100,4 @@ def read_text(path: StrPath) -> str:
         wide = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
         coding = ("utf-16", "replace") if wide else ("utf-8-sig", "surrogateescape")
         with io.TextIOWrapper(file, *coding) as text:
-            return text.read()
+            yield text

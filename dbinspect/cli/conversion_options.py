@@ -45,6 +45,7 @@ def add_sources(parser: ArgumentParser) -> None:
         help="the axes of arrays; for a database, hwc turns interleaved records into planes",
     )
     add("--label-column", metavar="C", help="in a CSV: a name, a number from 0, or none")
+    add("--skip-columns", metavar="C,D", help="in a CSV: columns that are not data")
     add("--arrays", metavar="X,Y", help="the data and the labels in an .npz")
     add("--coarse-labels", action="store_true", help="CIFAR-100's 20 labels, not its 100")
     add("--names", metavar="FILE", help="class names in label order, for folders and words")

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import TypedDict
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from dbinspect import limits
 from dbinspect.conversion.pixels import ENCODINGS, Size
 from dbinspect.database import DatabaseLike
 from dbinspect.errors import InputError
+from dbinspect.formats.datum_writing import class_labels
+from dbinspect.names import NamesLike
 from dbinspect.selection import Selection
 from dbinspect.sources.base import SourceOptions, whole_number
 from dbinspect.stores import BACKENDS
@@ -25,6 +28,51 @@ COMPACT = "compact"
 _BETWEEN = re.compile(r"""(?:[\s,;:=|"'→]|-?>)+""")
 _COMMENT = re.compile(r"#(\s.*|$)")
 _NEW_FIRST = re.compile(r"(new|to)\w* .*(old|from)", re.IGNORECASE)
+
+
+class Keywords(TypedDict, total=False):
+    """The fields of `Options`, in the form in which type checkers and editors read keywords."""
+
+    layout: str | None
+    label_column: str | int | None
+    skip_columns: str | None
+    arrays: str | None
+    coarse_labels: bool
+    names: NamesLike
+    record_format: str | None
+    subdb: str | bytes | None
+    jobs: int | None
+
+    resize_height: int | None
+    resize_width: int | None
+    gray: bool
+    color: bool
+    swap_channels: bool
+    dtype: str | None
+    length: int | None
+    relabel: StrPath | Mapping[int, int] | None
+    exclude_keys: StrPath | Iterable[str | bytes] | None
+    skip_bad: bool
+
+    index: str | int | slice | Iterable[int] | None
+    key: str | bytes | Iterable[str | bytes]
+    label: int | Iterable[int]
+    per_label: int | None
+    sample: int | None
+    seed: int
+    limit: int | None
+
+    backend: str
+    encoded: bool | None
+    encode_type: str | None
+    check_size: bool
+    shuffle: bool | None
+    split: float | None
+    dedupe: bool
+    renumber: bool
+    keep_keys: bool
+    paired: DatabaseLike | Sequence[DatabaseLike] | None
+    dry_run: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +109,16 @@ class Options(SourceOptions):
     keep_keys: bool = False
     paired: DatabaseLike | Sequence[DatabaseLike] | None = None
     dry_run: bool = False
+
+    @classmethod
+    def of(cls, keywords: Keywords) -> Options:
+        for name in keywords.keys() - Keywords.__optional_keys__:
+            from difflib import get_close_matches
+
+            near = get_close_matches(name, Keywords.__optional_keys__, 1)
+            hint = f"Did you mean '{near[0]}'?" if near else "The options are the command's."
+            raise TypeError(f"unexpected keyword argument '{name}'. {hint}")
+        return cls(**keywords)
 
     def __post_init__(self) -> None:
         height, width = self.resize_height or 0, self.resize_width or 0
@@ -133,7 +191,7 @@ def read_keys(given: StrPath | Iterable[str | bytes]) -> set[bytes]:
 def read_label_map(given: StrPath | Mapping[int, int]) -> dict[int, int]:
     """Lines of `OLD NEW`, below any title or header."""
     if isinstance(given, Mapping):
-        return {int(old): int(new) for old, new in given.items()}
+        return dict(class_labels(np.array([(int(a), int(b)) for a, b in given.items()])).tolist())
     labels: dict[int, int] = {}
     fix, order = "Write the old label and the new one on each line: 7 0", 1
     for number, line in enumerate(_lines(given), 1):

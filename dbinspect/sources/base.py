@@ -43,6 +43,7 @@ class SourceOptions:
 
     layout: str | None = None
     label_column: str | int | None = None
+    skip_columns: str | None = None
     arrays: str | None = None
     coarse_labels: bool = False
     names: NamesLike = None

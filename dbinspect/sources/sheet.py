@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import csv
+import io
 import re
 from collections import Counter
+from collections.abc import Generator
+from contextlib import closing
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from dbinspect.errors import InputError
-from dbinspect.text import read_text
+from dbinspect.text import open_text
 
 LABEL_NAMES = ("label", "labels", "class", "target", "category", "y")
 
@@ -43,7 +47,8 @@ class Dialect(NamedTuple):
 
     def cell(self, line: str, column: int) -> str:
         """One cell; empty if the line has none there."""
-        return "".join(self.cells(line)[column : column + 1]).strip()
+        cells = self.cells(line) if '"' in line else line.split(self.delimiter, column + 1)
+        return "".join(cells[column : column + 1]).strip()
 
     def number(self, cell: str) -> float | None:
         cell = cell.strip().replace("\N{MINUS SIGN}", "-").replace("_", " ")
@@ -60,15 +65,24 @@ class Sheet(NamedTuple):
     width: int  # the cells in a row
     header: list[str]  # empty if there is none
     sample: list[list[str]]  # some of the first rows, as cells
-    rows: list[Row]
-    titles: list[Row]  # above the header
+    start: int  # how many rows lie above the first record
+    last_title: int  # the last line above the header; 0 if there is none
+
+
+def read_rows(path: Path, start: int = 0) -> Generator[Row, None, None]:
+    """The lines that are neither blank nor comments, without the first `start` of them."""
+    with open_text(path) as text:
+        top = _COMMENTED_HEADER.sub("", text.readline() + text.readline(), 1)
+        lines = (line.removesuffix("\n") for line in chain(io.StringIO(top), text))
+        rows = (row for row in enumerate(lines, 1) if not _BLANK.fullmatch(row[1]))
+        yield from islice(rows, start, None)
 
 
 def read_sheet(path: Path) -> Sheet:
-    lines = enumerate(_COMMENTED_HEADER.sub("", read_text(path), 1).split("\n"), 1)
-    rows = [(number, line) for number, line in lines if not _BLANK.fullmatch(line)]
-    dialect = Dialect.of([line for _, line in rows[:_SAMPLED]])
-    top = [[cell.strip() for cell in dialect.cells(line)] for _, line in rows[:_SAMPLED]]
+    with closing(read_rows(path)) as every:
+        rows = list(islice(every, _SAMPLED))
+    dialect = Dialect.of([line for _, line in rows])
+    top = [[cell.strip() for cell in dialect.cells(line)] for _, line in rows]
     first, header = _start(top, dialect)
     start = first + bool(header)
     if not any(dialect.number(cell) is not None for row in top[start:] for cell in row):
@@ -78,7 +92,7 @@ def read_sheet(path: Path) -> Sheet:
     if len(header) == width - 1 and header and all(row[-1] for row in sample):
         header = ["", *header]  # as R writes it, with no name over the rows' names
     header = header and (header + [""] * width)[:width]
-    return Sheet(dialect, width, header, sample, rows[start:], rows[:first])
+    return Sheet(dialect, width, header, sample, start, rows[first - 1][0] if first else 0)
 
 
 def _start(top: list[list[str]], dialect: Dialect) -> tuple[int, list[str]]:

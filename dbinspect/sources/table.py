@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import re
+import sys
 import unicodedata
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -28,12 +29,13 @@ from dbinspect.sources.base import (
     numbered_classes,
     whole_number,
 )
-from dbinspect.sources.sheet import LABEL_NAMES, Dialect, Sheet, read_sheet
+from dbinspect.sources.sheet import LABEL_NAMES, Dialect, Row, Sheet, read_rows, read_sheet
 from dbinspect.spans import Array, Ints, Spans
 from dbinspect.stores.base import Chunk, Positions, as_array
 
 _SUFFIXES = (".csv", ".tsv", ".data")
 _NOT_DATA = re.compile(r"|id|index|key|unnamed: 0|(label|target)\d+", re.IGNORECASE)
+_CLOCK = re.compile(r"(date|time)[ _]?(time|stamp)?", re.IGNORECASE)
 _NUMERIC_LINE = re.compile(rb"(?m)^ *[-+.\deE\"]+[,;\t ]+[-+.\deE\"]+([,;\t ]|\r?$)")
 _SAY_WHICH = "Say which: --label-column NAME, its number from 0, or none."
 
@@ -42,6 +44,7 @@ class Columns(NamedTuple):
     dialect: Dialect
     names: list[str]  # of all, for messages
     values: list[int]  # those that hold a record's numbers
+    blank: list[int]  # those with nothing in the header or the first rows
 
 
 def claim(paths: list[Path], reading: Reading) -> Source | None:
@@ -53,24 +56,30 @@ def claim(paths: list[Path], reading: Reading) -> Source | None:
 
 
 class TableSource(LabelledSource):
-    """Each row is 1×1×D floats. Rows are kept as text, and parsed as they are needed."""
+    """Each row is 1×1×D floats. Only line numbers and labels are kept: each scan reads anew."""
 
     kind = "csv"
     slow = True
 
     def __init__(self, path: Path, reading: Reading) -> None:
         sheet = read_sheet(path)
-        super().__init__(path, reading, len(sheet.rows), None)
-        self._rows = sheet.rows
+        self._lines = np.fromiter((number for number, _ in read_rows(path, sheet.start)), np.int64)
+        super().__init__(path, reading, len(self._lines), None)
         names = [name or str(at) for at, name in enumerate(sheet.header or [""] * sheet.width)]
         seen = [*sheet.sample, sheet.header] if sheet.header else sheet.sample
-        used = [at for at in range(sheet.width) if any(row[at] for row in seen)]
-        given = reading.options.label_column
+        blank = [at for at in range(sheet.width) if not any(row[at] for row in seen)]
+        skipped, given = reading.options.skip_columns, reading.options.label_column
+        unused = {
+            *blank,
+            *(self._named(sheet, it) for it in (skipped.split(",") if skipped else ())),
+        }
+        used = [at for at in range(sheet.width) if at not in unused]
         label = self._likely_label(sheet, used) if given is None else self._named(sheet, str(given))
         values = self._value_columns(sheet, names, [at for at in used if at != label])
-        self._columns = Columns(sheet.dialect, names, values)
-        if sheet.titles:
-            self.notes.append(f"the table was taken to start below line {sheet.titles[-1][0]}")
+        blank = [at for at in blank if at != label]
+        self._columns = Columns(sheet.dialect, names, values, blank)
+        if sheet.last_title:
+            self.notes.append(f"the table was taken to start below line {sheet.last_title}")
         if sheet.dialect.decimal_comma:
             self.notes.append("commas within cells were read as decimal marks")
         if label is not None:
@@ -85,7 +94,8 @@ class TableSource(LabelledSource):
         if (number := whole_number(wanted)) is not None and -sheet.width <= number < sheet.width:
             return number % sheet.width
         if wanted != "none":
-            raise InputError(self.path, f"has no column {given}", _SAY_WHICH)
+            fix = "Give a name from its header, or a number from 0."
+            raise InputError(self.path, f"has no column {given}", fix)
         return None
 
     def _likely_label(self, sheet: Sheet, used: list[int]) -> int | None:
@@ -93,7 +103,7 @@ class TableSource(LabelledSource):
         header, names = sheet.header, {name.lower() for name in sheet.header}
         if "label" in names:
             return self._named(sheet, "label")
-        used = [at for at in used if not (header and _NOT_DATA.fullmatch(header[at]))]
+        used = [at for at in used if not _is_bookkeeping(sheet, at)]
         if "x" in names:  # then a y may be a coordinate
             names.discard("y")
         titles = [name for name in LABEL_NAMES if name in names]
@@ -105,7 +115,7 @@ class TableSource(LabelledSource):
         return likely[0]
 
     def _value_columns(self, sheet: Sheet, names: list[str], columns: list[int]) -> list[int]:
-        others = [at for at in columns if sheet.header and _NOT_DATA.fullmatch(sheet.header[at])]
+        others = [at for at in columns if _is_bookkeeping(sheet, at)]
         if others:
             shown = ", ".join(names[at] for at in others)
             self.notes.append(f"by its name, column {shown} is not data (rename it if it is)")
@@ -114,13 +124,16 @@ class TableSource(LabelledSource):
         for at in values:
             if all(sheet.dialect.number(row[at]) is None for row in sheet.sample):
                 cause = f"column {names[at]} holds no plain numbers, but '{sheet.sample[0][at]}'"
-                raise InputError(self.path, cause, "Remove it, or name it with --label-column.")
+                fix = "Name it with --skip-columns, or with --label-column if it is the label."
+                raise InputError(self.path, cause, fix)
         return values
 
     def _read_labels(self, column: int, reading: Reading) -> None:
         """Whole numbers are classes, words are class names, and other numbers are targets."""
         dialect = self._columns.dialect
-        cells = [dialect.cell(line, column) for _, line in self._rows]
+        with closing(read_rows(self.path)) as rows:
+            lines = self._texts(rows, self._lines)
+            cells = [sys.intern(dialect.cell(line, column)) for line in lines]
         numbers = {cell: dialect.number(cell) for cell in set(cells) if cell}
         usable = {cell: it for cell, it in numbers.items() if it is not None and math.isfinite(it)}
         if 2 * sum(cell in usable for cell in cells) < sum(map(bool, cells)):
@@ -131,12 +144,13 @@ class TableSource(LabelledSource):
         # A stray 3.6 among classes is a mistake; where many labels are such, they are targets.
         targets = 4 * sum(cell in usable and cell not in whole for cell in cells) > len(cells)
         usable = usable if targets else whole
-        for (number, _), cell in zip(self._rows, cells, strict=True):
-            if cell not in usable:
-                cause = f"the label {cell} is not like the others" if cell else "has no label"
-                self.rejects.append(Reject(f"{self.path}: line {number}", cause, number))
-        self._rows = [row for row, cell in zip(self._rows, cells, strict=True) if cell in usable]
-        self._count = len(self._rows)
+        good = np.array([cell in usable for cell in cells], bool)
+        for row in np.flatnonzero(~good).tolist():
+            cell = cells[row]
+            cause = f"the label {cell} is not like the others" if cell else "has no label"
+            self.rejects.append(Reject(self.where(row), cause, self.line(row)))
+        self._lines = self._lines[good]
+        self._count = len(self._lines)
         labels = np.array([usable[cell] for cell in cells if cell in usable])
         if targets:
             self.targets = ArraySource("csv", self.path, reading, labels, None, None)
@@ -155,15 +169,35 @@ class TableSource(LabelledSource):
         return 16 * len(self._columns.names)
 
     def line(self, position: int) -> int:
-        return self._rows[position][0]
+        return int(self._lines[position])
 
     def where(self, position: int) -> str:
         return f"{self.path}: line {self.line(position)}"
 
     def loads(self, windows: Iterator[Positions]) -> Iterator[Load]:
-        for at in map(as_array, windows):
-            lines = [self._rows[position][1] for position in at.tolist()]
-            yield partial(_load, self._columns, at, self.keys_at(at), lines, self.labels_at(at))
+        with closing(read_rows(self.path)) as rows:
+            for at in map(as_array, windows):
+                lines = list(self._texts(rows, self._lines[at]))
+                yield partial(_load, self._columns, at, self.keys_at(at), lines, self.labels_at(at))
+
+    def _texts(self, rows: Iterator[Row], numbers: Ints) -> Iterator[str]:
+        """The lines with these rising numbers, which lie ahead in `rows`."""
+        for wanted in map(int, numbers):
+            for number, line in rows:
+                if number == wanted:
+                    yield line
+                    break
+            else:
+                raise InputError(self.path, "changed while it was read", "Try again.")
+
+
+def _is_bookkeeping(sheet: Sheet, column: int) -> bool:
+    """Whether the header says that a column counts the rows, or dates them."""
+    if not sheet.header:
+        return False
+    name, first = sheet.header[column], sheet.sample[0][column]
+    dated = _CLOCK.fullmatch(name) and first and sheet.dialect.number(first) is None
+    return bool(dated or _NOT_DATA.fullmatch(name))
 
 
 def _label_like(sheet: Sheet, columns: list[int]) -> list[int]:
@@ -189,6 +223,10 @@ def _load(
                 numbers[row] = _parse(columns, line)
             except ValueError as error:
                 failures[int(positions[row])] = str(error)
+    for at in columns.blank:
+        for position, line in zip(positions.tolist(), lines, strict=True):
+            if columns.dialect.cell(line, at):
+                failures[position] = f"has a value in column {at}, which is empty in the first rows"
     with np.errstate(over="ignore"):
         floats = numbers.astype(np.float32)
     whole = (numbers == np.round(numbers)) & (abs(numbers) < 1 << 53)
