@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from dbinspect.conversion.job import Job
-from dbinspect.conversion.options import Options
+from dbinspect.conversion.options import Keywords, Options
 from dbinspect.conversion.outputs import Outputs
 from dbinspect.conversion.result import Conversion
 from dbinspect.database import Database, DatabaseLike
@@ -19,13 +19,13 @@ from dbinspect.sources.merged import Merged
 from dbinspect.stores.detect import find_store
 
 
-def convert(*paths: DatabaseLike, **options: Any) -> Conversion:
+def convert(*paths: DatabaseLike, **options: Unpack[Keywords]) -> Conversion:
     """Build the database that the last path names from the sources before it. All or nothing.
 
     The kind of each source is detected. The options are the command's, with underscores:
     `convert("photos", "new_lmdb", resize_height=256, resize_width=256, split=0.1)`.
     """
-    settings = Options(**options)
+    settings = Options.of(options)
     if len(paths) < 2 or isinstance(paths[-1], Database):
         raise InputError(None, "convert needs a source, and then a path for the new database")
     sources, destination = paths[:-1], Path(paths[-1])

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from dbinspect.analysis.coverage import Coverage
 from dbinspect.analysis.findings import Finding
-from dbinspect.conversion.options import Options, several
+from dbinspect.conversion.options import Keywords, Options, several
 from dbinspect.conversion.pairing import labels_store
 from dbinspect.conversion.plan import Plan
 from dbinspect.database import Database, DatabaseLike
@@ -78,7 +79,7 @@ def verify(
     database: DatabaseLike | Sequence[DatabaseLike],
     *sources: DatabaseLike,
     labels_only: bool = False,
-    **options: Any,
+    **options: Unpack[Keywords],
 ) -> Verification:
     """Account for every input and every record: missing, extra, other label, other pixels.
 
@@ -87,9 +88,11 @@ def verify(
     """
     if not sources:
         raise InputError(None, "verify needs a database, and then its source")
-    chosen = {name: options.pop(name) for name in _SELECTION if name in options}
-    settings = replace(Options(**options), shuffle=False, split=None, renumber=False)
-    paths = stores_at(database) if isinstance(database, str | Path) else several(database)
+    given = Options.of(options)
+    chosen = {name: getattr(given, name) for name in _SELECTION}
+    unchosen = {name: getattr(Options, name) for name in _SELECTION}
+    settings = replace(given, shuffle=False, split=None, renumber=False, **unchosen)
+    paths = stores_at(database) if isinstance(database, str | PathLike) else several(database)
     with Reading(settings) as reading:
         dbs = [_opened(path, reading).select(**chosen) for path in paths]
         records, selection = Stores(dbs), str(dbs[0].selection)
