@@ -1,8 +1,10 @@
 """Whether a process has a store open, found without taking its lock."""
 
 import os
+import stat
 import struct
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 _FLOCK = struct.Struct("hhqqi4x")  # type, whence, start, length, process
@@ -34,3 +36,21 @@ def is_locked(lock_file: Path) -> bool:
     else:
         os.close(descriptor)
     return locked
+
+
+def is_open_to_write(file: Path) -> bool:
+    """Whether a process that we may look at has the file open to write. For Linux only."""
+    target = file.resolve()
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # it has ended, or is another user's
+            if any(_writes_to(link, target) for link in (process / "fd").iterdir()):
+                return True
+    return False
+
+
+def _writes_to(descriptor: Path, file: Path) -> bool:
+    """A descriptor's link has the permissions with which its file was opened."""
+    try:
+        return descriptor.readlink() == file and bool(descriptor.lstat().st_mode & stat.S_IWUSR)
+    except OSError:  # closed meanwhile
+        return False

@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dbinspect.stores.detect import data_file
-from dbinspect.stores.liveness import is_locked
+from dbinspect.stores.liveness import is_locked, is_open_to_write
 
 if TYPE_CHECKING:
     import subprocess
 
-# Readers hold the lock too. Only a file that was written this many seconds ago has a writer.
+# Many scripts open a store to write and only read it. A real writer has written this recently (s).
 _RECENT = 60
 
 # It ends, and frees the slot, when its input closes or its parent is gone.
@@ -35,9 +35,11 @@ with lmdb.open(sys.argv[1], subdir=os.path.isdir(sys.argv[1]), readonly=True, cr
 
 
 def pin_if_live(path: Path) -> Pin | None:
+    """Readers hold the lock too, as Caffe does while it trains: that alone shows no writer."""
+    file = data_file(path)
     lock_file = path / "lock.mdb" if path.is_dir() else path.with_name(f"{path.name}-lock")
-    recent = time.time() - data_file(path).stat().st_mtime < _RECENT
-    return Pin(path) if recent and is_locked(lock_file) else None
+    recent = time.time() - file.stat().st_mtime < _RECENT
+    return Pin(path) if recent and is_locked(lock_file) and is_open_to_write(file) else None
 
 
 def still_keeps(keeper: int | None) -> bool:

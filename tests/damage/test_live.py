@@ -95,6 +95,18 @@ def test_without_a_writer_lock_mdb_is_left_alone(tmp_path):
     assert fingerprint(tmp_path) == before
 
 
+def test_a_process_that_only_reads_a_fresh_store_is_no_writer(tmp_path):
+    commit_lmdb(tmp_path, records(10))
+    script = "import lmdb, sys; held = lmdb.open(sys.argv[1], readonly=True).begin(); input('.')"
+    words = [sys.executable, "-c", script, tmp_path]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as reader:
+        assert reader.stdout.read(1)
+        before = fingerprint(tmp_path)
+        assert dbinspect.stat(tmp_path).entries == 10
+        assert fingerprint(tmp_path) == before
+        reader.communicate(b"\n")
+
+
 def test_a_batch_that_is_half_written_is_no_damage_while_the_store_is_open(tmp_path):
     commit_leveldb(tmp_path, records(10))
     held = plyvel.DB(str(tmp_path))
