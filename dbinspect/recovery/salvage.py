@@ -78,7 +78,7 @@ def salvage(
             backend=backend,
             recovered=db.store.count(),
             expected=db.store.entries if db.store.backend == "lmdb" else None,
-            damage=tuple(db.damage),
+            damage=tuple(sorted(db.damage, key=lambda it: it.start or b"")),
             lost=tuple(trail.losses(known.missing)),
             uncertain=known.uncertain,
             malformed=malformed,
@@ -122,7 +122,9 @@ def _knowledge(store: Store) -> _Knowledge:
     if found.expected is None:
         return _Knowledge(store.damage, None, offence, found.doubts)
     # The walk of the tree gives the extent of damage that has no bounds itself, such as a cut.
-    return _Knowledge(found.damage, found.expected - len(found.keys), offence, found.doubts)
+    # A deleted key that came back can stand in for a lost one, so then the count tells nothing.
+    missing = None if offence.count else found.expected - len(found.keys)
+    return _Knowledge(found.damage, missing, offence, found.doubts)
 
 
 def _copy(db: Database, writer: StoreWriter, trail: KeyTrail) -> Offence:

@@ -70,7 +70,7 @@ class Store(ABC):
 
     path: Path
     damage: DamageLog
-    jobs: int | None = None  # the workers that the store itself may use; default: the processors
+    jobs: int | None = None  # workers for its own merging, as its database has; None: all cores
     subdbs: Collection[bytes] = ()  # the names of the databases that an LMDB holds
 
     @property
@@ -208,12 +208,13 @@ class StoreWriter(ABC):
     @abstractmethod
     def _holds(self, key: bytes) -> bool: ...
 
-    @abstractmethod
     def finish(self) -> None:
-        """Hand the system everything that was written."""
+        """Complete the store's files, and close them. Calling it again does nothing."""
+        self.close()
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Let go of the files, complete or not, as after an error."""
 
 
 class Transaction:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import google_crc32c
 import numpy as np
 
+from dbinspect.errors import NotAStoreError
 from dbinspect.spans import Array, Bytes, Ints, Mask, Spans, gather
 from dbinspect.stores.leveldb_coding import TAG_BYTES, Malformed, masked, refuse_long_keys, varints
 
@@ -46,16 +47,29 @@ def intact(blocks: Spans) -> Mask:
     return sound
 
 
-def expanded(blocks: Spans) -> Spans:
+def _kinds(blocks: Spans) -> Bytes:
+    return blocks.buffer.take(blocks.offsets + blocks.sizes)
+
+
+def expanded_sizes(blocks: Spans) -> Ints:
+    """The size of each intact block's contents, which snappy states first."""
+    kinds = _kinds(blocks)
+    if not kinds.any():
+        return blocks.sizes
+    return np.where(kinds, varints(blocks.buffer, blocks.offsets)[0], blocks.sizes)
+
+
+def expanded(blocks: Spans, file: Path) -> Spans:
     """The contents of intact blocks. They stay where they are, unless one is compressed."""
-    kinds = blocks.buffer[blocks.offsets + blocks.sizes]
+    kinds = _kinds(blocks)
     if not kinds.any():
         return blocks
     if kinds.max() > SNAPPY:
-        raise Malformed
+        cause = f"has a compression other than snappy (type {kinds.max()}), which Caffe cannot read"
+        raise NotAStoreError(file, cause, "Only the program that wrote it can read it.")
     from cramjam import DecompressionError, snappy
 
-    sizes = np.where(kinds, varints(blocks.buffer, blocks.offsets)[0], blocks.sizes)
+    sizes = expanded_sizes(blocks)
     if (sizes > _SNAPPY_RATIO * blocks.sizes).any():
         raise Malformed
     contents = Spans(np.empty(sizes.sum(), np.uint8), sizes.cumsum() - sizes, sizes)

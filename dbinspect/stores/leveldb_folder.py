@@ -12,6 +12,7 @@ from dbinspect.stores.base import Damage
 from dbinspect.stores.leveldb_batches import LogReader
 from dbinspect.stores.leveldb_coding import IN_LOG, Versions
 from dbinspect.stores.leveldb_manifest import BYTEWISE, Listed, Manifest, read_manifest
+from dbinspect.stores.leveldb_table import Table
 from dbinspect.stores.liveness import is_locked
 from dbinspect.stores.mapping import mapped
 from dbinspect.text import show_key
@@ -32,7 +33,8 @@ class Moment(NamedTuple):
     def of(cls, folder: Path) -> Moment:
         current = None
         if (folder / "CURRENT").is_file():
-            current = mapped(folder / "CURRENT")[:100].tobytes().decode(errors="replace").strip()
+            line = mapped(folder / "CURRENT", 100).tobytes().decode(errors="replace")
+            current = line[:-1] if line.endswith("\n") else ""  # as strict as the library
         # A MANIFEST is measured before the logs, so that it counts no write that they lack.
         sizes = tuple(
             (file.name, file.stat().st_size)
@@ -48,7 +50,7 @@ class Moment(NamedTuple):
         return dict(self.sizes)[name]
 
     def read(self, folder: Path, name: str) -> Bytes:
-        return mapped(folder / name)[: self.size(name)]
+        return mapped(folder / name, self.size(name))
 
 
 class TableFile(NamedTuple):
@@ -81,6 +83,7 @@ def read_folder(folder: Path, moment: Moment) -> Contents:
     trusted = bool(name) and not damage
     if not known:
         damage.insert(0, Damage(_fault_of(moment.current), entries=0 if trusted else None))
+    orphans = [table.file for table in tables.values() if not table.listed]
     if trusted:
         tables = {number: table for number, table in tables.items() if table.listed}
         logs = {number: log for number, log in logs.items() if manifest.needs_log(number)}
@@ -90,6 +93,10 @@ def read_folder(folder: Path, moment: Moment) -> Contents:
         reader.read(log, moment.read(folder, log), live=moment.live and number == max(logs))
     logged, log_data = reader.finish(folder)
     damage += _cut_short(tables) + reader.damage
+    if len(logs) == 1 and not (damage or moment.live):
+        (number,) = logs
+        if _was_retired(folder, number, logged, orphans):
+            damage.append(Damage(f"the log after {logs[number]}, with the last writes, is missing"))
     return Contents(tables, logged, log_data, list(map(moment.size, logs.values())), writes, damage)
 
 
@@ -111,6 +118,8 @@ def _manifest(folder: Path, name: str, moment: Moment) -> Manifest:
 def _fault_of(current: str | None) -> str:
     if current and _MANIFEST.fullmatch(current):
         return f"{current}, which CURRENT names, is missing"
+    if current and _MANIFEST.fullmatch(current.removesuffix("\r")):
+        return "CURRENT has a Windows line end, as after a copy in text mode"
     return f"CURRENT is {'missing' if current is None else 'garbled'}"
 
 
@@ -125,6 +134,22 @@ def _missing(
     if manifest.log and manifest.log not in logs:
         damage.append(Damage(f"log {manifest.log:06}.log, with the last writes, is missing"))
     return damage
+
+
+def _was_retired(folder: Path, log: int, logged: Versions, orphans: list[Path]) -> bool:
+    """Whether writing had moved on from this log, which the MANIFEST learns only later.
+
+    Caffe often ends in between, and leaves the log's table unlisted. So does a process that is
+    killed as it opens the store, but that says in LOG what it is doing.
+    """
+    if not orphans or not len(logged.keys):
+        return False
+    diary = mapped(folder / "LOG", 1 << 16).tobytes() if (folder / "LOG").is_file() else b""
+    if re.search(rb"Recovering log #%d\b" % log, diary):
+        return False
+    last = int(logged.tags.argmax())
+    tables = (Table(file, mapped(file), 0, None) for file in orphans)
+    return any(table.holds(logged.keys[last], int(logged.tags[last])) for table in tables)
 
 
 def _cut_short(tables: dict[int, TableFile]) -> list[Damage]:

@@ -56,10 +56,8 @@ class Snapshot:
                 self._table(number)
         self._starts = self._cut()
         self._tables_in: list[list[int]] = [[] for _ in self._starts]
-        for number, (_, _, listed) in self.contents.tables.items():
-            first = self.window_of(listed.smallest) if listed else 0
-            last = self.window_of(listed.largest) if listed else len(self)
-            for numbers in self._tables_in[first : last + 1]:
+        for number in self.contents.tables:
+            for numbers in self._tables_in[self._windows_of(number)]:
                 numbers.append(number)
 
     @classmethod
@@ -117,6 +115,11 @@ class Snapshot:
 
     def window_of(self, key: bytes) -> int:
         return bisect_right(self._starts, key) - 1
+
+    def _windows_of(self, table: int) -> slice:
+        listed = self.contents.tables[table].listed
+        low, high = (listed.smallest, listed.largest) if listed else self._table(table).bounds()
+        return slice(self.window_of(low), None if high is None else self.window_of(high) + 1)
 
     def window(self, number: int) -> Window:
         """Merge one window: check and read every block that holds a key in it."""

@@ -43,7 +43,7 @@ class LevelDbStore(Store):
         return self._open
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LevelDbStore, (self.path, self.snapshot)
+        return LevelDbStore, (self.path, self.snapshot), {"jobs": self.jobs}
 
     @property
     def entries(self) -> int | None:

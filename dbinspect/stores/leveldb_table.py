@@ -13,7 +13,7 @@ from typing import NamedTuple
 import google_crc32c
 import numpy as np
 
-from dbinspect.spans import Array, Bytes, Spans, runs
+from dbinspect.spans import Array, Bytes, Spans, groups, runs
 from dbinspect.stores.base import Damage
 from dbinspect.stores.leveldb_blocks import (
     PLAIN,
@@ -21,6 +21,7 @@ from dbinspect.stores.leveldb_blocks import (
     TRAILER,
     entries,
     expanded,
+    expanded_sizes,
     intact,
     words,
 )
@@ -36,6 +37,7 @@ from dbinspect.stores.leveldb_manifest import Listed
 
 _FOOTER, _MAGIC = 48, struct.pack("<Q", 0xDB4775248B80FB57)
 _SEARCHED_AT_ONCE = 1 << 20
+_EXPANDED_AT_ONCE = 32 << 20
 
 
 class Index(NamedTuple):
@@ -71,7 +73,7 @@ class Table:
         block = self._block(offset, varint(footer, at)[0])
         if not intact(block).all():
             raise Malformed
-        limits, _, handles = entries(expanded(block), self.file, repeats=True)
+        limits, _, handles = entries(expanded(block, self.file), self.file, repeats=True)
         offsets, at_sizes = varints(handles.buffer, handles.offsets)
         sizes = varints(handles.buffer, at_sizes)[0]
         if (offsets[1:] < (offsets + sizes)[:-1]).any():
@@ -83,7 +85,7 @@ class Table:
         extents: list[tuple[int, int]] = []
         with suppress(Malformed):
             for extent in _found_blocks(self.data):
-                keys = entries(expanded(self._block(*extent)), self.file).keys
+                keys = entries(expanded(self._block(*extent), self.file), self.file).keys
                 # The data ends at the list of filters, which is most often empty.
                 if not len(keys) or keys[0].startswith(b"filter.leveldb"):
                     break
@@ -93,6 +95,15 @@ class Table:
         cause = f"table {self.file.name} has lost its index"
         damage = self._damage(cause, limits[-1] if limits else None, None)
         return Index(Spans.of(limits), Spans(self.data, offsets, sizes), (damage,))
+
+    def bounds(self) -> tuple[bytes, bytes | None]:
+        """Its first and last key; the widest bounds, where damage hides one of them."""
+        limits = self.index.limits
+        first, _ = self.read(b"", b"")
+        last, _ = self.read(limits[-1] if len(limits) else b"", None)
+        if len(first.keys) and len(last.keys) and not self.index.damage:
+            return first.keys[0], last.keys[-1]
+        return b"", None
 
     def _damage(self, cause: str, start: bytes | None, stop: bytes | None) -> Damage:
         if self.listed:
@@ -116,12 +127,28 @@ class Table:
         sound = intact(blocks)
         lost = [self._lost(rows[run], "with a wrong checksum") for run in runs(~sound)]
         try:
-            return self._versions(blocks.take(sound)), [*damage, *lost]
+            versions = self._versions(blocks.take(sound))
         except Malformed:
             return Versions.joined([]), [*damage, self._lost(rows, "that cannot be decoded")]
+        return versions, [*damage, *lost] or self._mistaken(start, versions.keys)
+
+    def _mistaken(self, start: bytes, keys: Spans) -> list[Damage]:
+        """Another table under this one's name passes every checksum, but starts at another key."""
+        if not self.listed or start > self.listed.smallest:
+            return []
+        if len(keys) and keys[0] == self.listed.smallest:
+            return []
+        cause = f"table {self.file.name} is not the one that the MANIFEST lists"
+        return [self._damage(cause, None, None)]
 
     def _versions(self, blocks: Spans) -> Versions:
-        contents = expanded(blocks)
+        """Taken in portions, since blank masks can be twenty times their size on the disk."""
+        portions = groups(expanded_sizes(blocks).cumsum() // _EXPANDED_AT_ONCE)
+        parts = [self._portion(blocks.take(rows)) for _, rows in portions]
+        return parts[0] if len(parts) == 1 else Versions.joined(parts).newest()
+
+    def _portion(self, blocks: Spans) -> Versions:
+        contents = expanded(blocks, self.file)
         keys, tags, values = entries(contents, self.file)
         block = np.searchsorted(contents.offsets, values.offsets, "right") - 1
         places = np.empty(len(keys), PLACE)
@@ -134,15 +161,23 @@ class Table:
         """The values at places that `read` gave, and so in blocks that have passed."""
         offsets, firsts, block = np.unique(places["block"], return_index=True, return_inverse=True)
         sizes = places["block_size"][firsts].astype(np.int64)
-        contents = expanded(Spans(self.data, offsets, sizes))
+        contents = expanded(Spans(self.data, offsets, sizes), self.file)
         starts = contents.offsets[block] + places["offset"]
         return Spans(contents.buffer, starts, places["size"].astype(np.int64))
+
+    def holds(self, key: bytes, tag: int) -> bool:
+        """Whether it is whole, and its newest write to a key is the one with this tag."""
+        if self.data[-len(_MAGIC) :].tobytes() != _MAGIC:  # spares the search for its blocks
+            return False
+        keys, tags, _ = self.read(key, key)[0]
+        return (key, tag) in zip(keys, tags.tolist(), strict=True)
 
     def value(self, block: int, block_size: int, offset: int, size: int) -> bytes:
         """As `values`, for one place."""
         if self.data[block + block_size] == PLAIN:
             return self.data[block + offset : block + offset + size].tobytes()
-        return expanded(self._block(block, block_size)).buffer[offset : offset + size].tobytes()
+        contents = expanded(self._block(block, block_size), self.file)
+        return contents.buffer[offset : offset + size].tobytes()
 
 
 def _found_blocks(data: Bytes) -> Iterator[tuple[int, int]]:

@@ -7,7 +7,6 @@ What the tree still reaches is current. For the rest, the list of free pages tel
 from __future__ import annotations
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -54,18 +53,17 @@ class _Freed(NamedTuple):
     certain: bool  # whether they are those of the last commit, and all of them
 
 
-def rescue(file: Path, pages: PageMap, tree: Tree | None, *, carve: bool) -> Survivors:
-    """What `tree` reaches, and with `carve` what other leaves hold of the keys that it has lost.
+def rescue(pages: PageMap, tree: Tree | None, searched: list[range] | None) -> Survivors:
+    """What `tree` reaches, and what leaves in the `searched` bytes hold of the keys it has lost.
 
-    `pages` maps the whole file, and does not check the order of keys.
+    `pages` maps all that was ever written, and does not check the order of keys.
     """
     headers = read_headers(pages.data[:HEAD_BYTES].tobytes())
     current = len(headers) == 2  # with one meta page lost, the tree may be a commit behind
     ordered = not tree or tree.sorts_as_bytes
     checking = PageMap(pages.data, pages.build, pages.page_size, ordered=ordered)
     reached, damage = _walk(checking, tree) if tree else (_joined([]), [])
-    extents = carving.written_extents(file)
-    carved = _Carved.of(pages, _joined(list(carving.carve(pages, extents)) if carve else []))
+    carved = _Carved.of(pages, _joined(list(carving.carve(pages, searched)) if searched else []))
     freed = _freed(pages, headers, carved.free_list)
     found = carved.records[~np.isin(carved.records // pages.page_size, reached // pages.page_size)]
     if current and ordered:
@@ -78,7 +76,7 @@ def rescue(file: Path, pages: PageMap, tree: Tree | None, *, carve: bool) -> Sur
     if not current:
         uncertain |= versions.standing[chosen] == _FREED
     unproven = int(np.count_nonzero(versions.standing[chosen] < min(settled, _REACHED)))
-    doubts = tuple(_doubts(unproven, pages.keys(carved.names)))
+    doubts = tuple(_doubts(unproven, pages.keys(carved.names), behind=not (current or searched)))
     keys, values = versions.keys.take(chosen), versions.values.take(chosen)
     return Survivors(keys, values, uncertain, doubts, tuple(damage), expected)
 
@@ -133,7 +131,9 @@ def _within(keys: Spans, damage: list[Damage]) -> Mask:
     return begun > ended
 
 
-def _doubts(unproven: int, names: Spans) -> Iterator[str]:
+def _doubts(unproven: int, names: Spans, *, behind: bool) -> Iterator[str]:
+    if behind:
+        yield "if the lost meta page was the newer one, the records are those of the commit before"
     if unproven:
         yield (
             f"{counted(unproven, 'record')} came from pages that the tree no longer reaches; "

@@ -18,6 +18,9 @@ from dbinspect.stores.lmdb_rescue import Survivors, rescue
 from dbinspect.stores.lmdb_store import LmdbStore
 from dbinspect.stores.mapping import mapped
 
+# A preallocated file can end in a terabyte of hole. A last, blank value may reach this far into it.
+_BLANK_END = 64 << 20
+
 
 class RescuedLmdbStore(Store):
     """`plain` is the same store read through its tree; there is none without a meta page."""
@@ -28,12 +31,14 @@ class RescuedLmdbStore(Store):
         self.path = path
         self._file = data_file(path)
         self._plain = plain
-        data = mapped(self._file)
+        self._extents = written_extents(self._file)
+        written = max((extent.stop for extent in self._extents), default=0)
+        data = mapped(self._file, max(written + _BLANK_END, len(plain.pages.data) if plain else 0))
         if plain:
             header = plain.snapshot.header
             self._pages = PageMap(data, header.build, header.page_size, ordered=False)
             self.damage = plain.damage
-        elif pages := guess_layout(data, written_extents(self._file)):
+        elif pages := guess_layout(data, self._extents):
             self._pages = pages
             self.damage = DamageLog([Damage("both meta pages are lost")])
         else:
@@ -48,7 +53,8 @@ class RescuedLmdbStore(Store):
         plain = self._plain
         # A leaf does not say which of several named databases it is of.
         alone = plain is None or len(plain.subdbs) < 2
-        found = rescue(self._file, self._pages, plain.snapshot.tree if plain else None, carve=alone)
+        tree = plain.snapshot.tree if plain else None
+        found = rescue(self._pages, tree, self._extents if alone else None)
         self.check_unchanged()
         self.damage.note(*found.damage)
         return found
@@ -67,7 +73,7 @@ class RescuedLmdbStore(Store):
         return {
             "build": pages.build.name,
             "page_size": pages.page_size,
-            "file_size": len(pages.data),
+            "file_size": self._file.stat().st_size,
         }
 
     def parts(self, positions: Positions, size: int) -> Iterator[Part]:

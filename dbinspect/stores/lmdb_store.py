@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import mmap
 import os
 import sys
 import threading
@@ -20,15 +19,11 @@ from dbinspect.spans import Ints
 from dbinspect.stores.base import Chunk, Damage, DamageLog, Entry, Part, Positions, Store
 from dbinspect.stores.damage import overtaken
 from dbinspect.stores.detect import data_file, head_of
-from dbinspect.stores.lmdb_header import (
-    DUPLICATES,
-    Header,
-    Tree,
-    read_headers,
-)
+from dbinspect.stores.lmdb_header import DUPLICATES, Header, Tree, read_headers
 from dbinspect.stores.lmdb_pages import NAMED_TREE, UNBOUNDED, PageMap
 from dbinspect.stores.lmdb_pin import pin_if_live, still_keeps
 from dbinspect.stores.lmdb_tree import LmdbTree, Ref, Stretch
+from dbinspect.stores.mapping import mapped
 from dbinspect.text import key_bytes, show_key, show_size
 
 _CACHED_TWIGS = 1 << 14  # at 8 bytes an entry, random access keeps the twigs it has checked
@@ -61,13 +56,9 @@ class LmdbStore(Store):
         self._pin = None if snapshot else pin_if_live(path)
         headers = [snapshot.header] if snapshot else self._headers()
         header = headers[0]
-        with self.file.open("rb") as file:
-            self.file_size = file.seek(0, 2)
-            used = min(self.file_size, (max(header.last_page, 1) + 1) * header.page_size)
-            mapped = mmap.mmap(file.fileno(), used, access=mmap.ACCESS_READ)
-            self._read = _Reader(file.fileno()) if hasattr(os, "preadv") else None
-        # Never closed by hand: arrays may still point into it, and the last of them unmaps it.
-        self._data = np.frombuffer(mapped, np.uint8)
+        self.file_size = self.file.stat().st_size
+        self._data = mapped(self.file, (max(header.last_page, 1) + 1) * header.page_size)
+        self._read = _Reader(self.file) if hasattr(os, "preadv") else None
         keeper = self._pin.keeper if self._pin else None
         self._enter(snapshot or Snapshot(header, header.main, None, keeper))
         if not snapshot:
@@ -127,8 +118,8 @@ class LmdbStore(Store):
             if not len(offsets):
                 break
             for name, raw in zip(*self._tree.entries(offsets), strict=True):
-                if len(raw) == build.tree.size:
-                    named[name] = Tree.parse(raw, build)
+                if len(raw) == build.tree.size:  # LMDB 1.0 ends a name with a zero byte
+                    named[name.removesuffix(b"\0")] = Tree.parse(raw, build)
         return named
 
     def _choose(self, subdb: str | bytes | None, named: dict[bytes, Tree]) -> None:
@@ -277,8 +268,8 @@ class LmdbStore(Store):
 class _Reader:
     """Reads from the very file that was opened, for as long as anything can call it."""
 
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = os.dup(descriptor)
+    def __init__(self, file: Path) -> None:
+        self._descriptor = os.open(file, os.O_RDONLY)
         weakref.finalize(self, os.close, self._descriptor)
 
     def __call__(self, buffers: list[Any], offset: int) -> int:

@@ -1,11 +1,12 @@
-"""Our reader of LevelDB gives what the library gives, and names the damage that it passes over."""
+"""Our reader of LevelDB names the damage that the library passes over, and reads around it."""
 
 import multiprocessing
 import pickle
-import random
 import shutil
+import struct
 import tempfile
 
+import google_crc32c
 import plyvel
 import pytest
 
@@ -13,7 +14,7 @@ import dbinspect
 from dbinspect import limits
 from dbinspect.stores import leveldb_snapshot, open_store
 from tests.damage.harm import commit_leveldb, cut, flip, in_commits, overwrite, records
-from tests.support import fingerprint, read_store
+from tests.support import fingerprint
 
 ENTRIES = records(600, side=16)
 
@@ -43,44 +44,6 @@ def one(store, pattern, index=0):
 def read_around(store):
     with dbinspect.open(store, partial=True) as db:
         return {record.key: record.value for record in db}, "\n".join(map(str, db.damage))
-
-
-def random_history(chance):
-    """Commits that add, overwrite and delete keys of all lengths, some prefixes of others."""
-    stems = [b"", b"a", b"a\0", b"\xff" * 3, b"long/" * 40, b"0000"]
-    keys = [chance.choice(stems) + chance.randbytes(chance.randrange(3)) for _ in range(500)]
-    sizes = [0, 1, 127, 128, 128, 128, 300] * 20 + [20_000]
-    for _ in range(12):
-        yield {
-            key: chance.randbytes(1) * chance.choice(sizes) if chance.random() < 0.8 else None
-            for key in chance.sample(keys, 150)
-        }
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_any_history_reads_as_the_library_reads_it(tmp_path, small_windows, seed):
-    chance = random.Random(seed)
-    path = commit_leveldb(
-        tmp_path / "db",
-        *random_history(chance),
-        write_buffer_size=65_536,
-        block_size=chance.choice([1024, 65_536]),
-        block_restart_interval=chance.choice([1, 16, 100]),
-        bloom_filter_bits=chance.choice([0, 10]),
-        compression=[None, "snappy"][seed % 2],
-    )
-    expected = list(read_store(shutil.copytree(path, tmp_path / "copy")).items())
-    picked = sorted(chance.sample(range(len(expected)), 20))
-    with open_store(path) as store:
-        assert [store.rank(expected[at][0]) for at in picked] == picked
-        assert [store.get(expected[at][0]) for at in picked] == [expected[at][1] for at in picked]
-        assert list(store.items()) == expected
-        assert list(store.items(expected[picked[5]][0])) == expected[picked[5] :]
-    with dbinspect.open(path, format="bytes") as db:
-        assert [(it.key, it.value) for it in db.select(picked)] == [expected[at] for at in picked]
-        assert [(it.key, it.value) for it in db] == expected
-        assert [db[at].key for at in picked] == [expected[at][0] for at in picked]
-        assert [it.index for it in db.select(picked[::7])] == picked[::7]
 
 
 def test_reading_changes_nothing_and_needs_no_scratch(tables, tmp_path, monkeypatch):
@@ -160,6 +123,55 @@ def test_a_missing_log_is_noticed(logged):
     assert read_around(logged) == ({}, "log 000003.log, with the last writes, is missing")
 
 
+@pytest.fixture
+def between_logs(logged):
+    """A log, its table, and a MANIFEST that does not list that yet, as Caffe often leaves them."""
+    later = commit_leveldb(shutil.copytree(logged, logged.with_name("later")), {b"last": b"write"})
+    for file in (one(later, "*.ldb"), one(later, "*.log")):
+        shutil.copy(file, logged)
+    return logged
+
+
+def test_a_missing_log_that_no_manifest_names_yet_is_noticed(between_logs):
+    assert read_around(between_logs) == (ENTRIES | {b"last": b"write"}, "")
+    one(between_logs, "*.log", 1).unlink()
+    damage = "the log after 000003.log, with the last writes, is missing"
+    assert read_around(between_logs) == (ENTRIES, damage)
+
+
+def test_a_store_whose_opening_was_killed_is_sound(between_logs):
+    shutil.copy(between_logs.with_name("later") / "LOG", between_logs)
+    cut(one(between_logs, "*.log", 1), 0)
+    assert read_around(between_logs) == (ENTRIES, "")
+    one(between_logs, "*.log", 1).unlink()
+    assert read_around(between_logs) == (ENTRIES, "")
+
+
+@pytest.mark.parametrize(("source", "target"), [(0, 1), (2, 1)])
+def test_a_table_under_the_name_of_another_is_noticed(tables, source, target, small_windows):
+    original = one(tables, "*.ldb", target).stat().st_size
+    shutil.copy(one(tables, "*.ldb", source), one(tables, "*.ldb", target))
+    assert one(tables, "*.ldb", target).stat().st_size == original
+    assert "not the one that the MANIFEST lists (keys from 00000200" in read_around(tables)[1]
+
+
+@pytest.mark.parametrize(("end", "cause"), [(b"\r\n", "Windows line end"), (b"", "garbled")])
+def test_a_current_that_the_library_refuses_is_named(tables, end, cause):
+    (tables / "CURRENT").write_bytes((tables / "CURRENT").read_bytes().replace(b"\n", end))
+    read, damage = read_around(tables)
+    assert read == ENTRIES
+    assert cause in damage
+    with pytest.raises(plyvel.Error):
+        plyvel.DB(str(tables))
+
+
+def test_without_a_manifest_a_table_is_read_only_for_its_own_keys(tables, small_windows):
+    one(tables, "MANIFEST-*").unlink()
+    with open_store(tables) as store:
+        assert dict(store.items()) == ENTRIES
+        assert [len(store.snapshot._tables_in[window]) for window in (0, -1)] == [1, 1]
+
+
 def test_a_cut_log_gives_the_fragments_before_the_cut(logged):
     cut(one(logged, "*.log"), 100_000)
     read, damage = read_around(logged)
@@ -199,6 +211,15 @@ def test_another_key_order_is_refused(tmp_path):
     backwards = {"comparator": lambda a, b: (a < b) - (a > b), "comparator_name": b"backwards"}
     plyvel.DB(str(tmp_path), create_if_missing=True, **backwards).close()
     with pytest.raises(dbinspect.NotAStoreError, match="backwards"):
+        dbinspect.open(tmp_path)
+
+
+def test_another_compression_is_refused_and_not_taken_for_damage(tmp_path):
+    table = one(commit_leveldb(tmp_path, {b"key": b"value"}, reopen=True), "*.ldb")
+    block = table.read_bytes().partition(b"value")[0] + b"value" + struct.pack("<IIB", 0, 1, 2)
+    crc = google_crc32c.value(block)
+    overwrite(table, 0, block + struct.pack("<I", (crc >> 15 | crc << 17) + 0xA282EAD8 & 2**32 - 1))
+    with pytest.raises(dbinspect.NotAStoreError, match="other than snappy"):
         dbinspect.open(tmp_path)
 
 

@@ -6,6 +6,7 @@ import zlib
 
 import pytest
 
+from tests.damage.harm import cut
 from tests.support import Datum, datum, encoded_datum, noise, write_store
 
 
@@ -47,6 +48,22 @@ def test_hostile_records_cost_only_themselves(tmp_path, capped, command):
     outcome = capped(*command.split(), store)
     assert outcome.code == 1
     assert all(f"000000{key}" in outcome.out for key in (30, 31, 32))
+
+
+def test_a_sparse_terabyte_is_salvaged(tmp_path, capped):
+    data = write_store(tmp_path / "db", [datum(noise(1, 28, 28), 1)] * 100) / "data.mdb"
+    cut(data, 50_000)
+    cut(data, 1 << 40)
+    outcome = capped("salvage", data, tmp_path / "new")
+    assert (outcome.code, (tmp_path / "new").exists()) == (1, True)
+
+
+def test_a_file_that_the_cap_leaves_no_room_to_map_is_named(tmp_path, capped):
+    store = write_store(tmp_path / "db", [b"value"], "leveldb")
+    cut(*store.glob("*.log"), 1 << 32)
+    outcome = capped("stat", store)
+    assert outcome.code == 2
+    assert "000003.log: there is no address space left" in outcome.err
 
 
 def test_an_idx_count_past_the_end_of_the_file_is_refused(tmp_path, capped):

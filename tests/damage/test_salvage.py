@@ -156,6 +156,26 @@ def test_an_old_copy_of_a_lost_leaf_is_marked_as_uncertain(tmp_path):
     assert b"00000021" not in entries
 
 
+def test_a_deleted_key_that_comes_back_does_not_hide_a_lost_one(tmp_path):
+    entries = {key: value for key, value in ENTRIES.items() if key != b"00000002"}
+    changes = {b"00000000": None, b"00000002": ENTRIES[b"00000002"]}
+    data = commit_lmdb(tmp_path / "db", entries, changes) / "data.mdb"
+    zero_page(data, *pages_with(data, ENTRIES[b"00000002"]))
+    result, recovered = salvaged(data.parent)
+    assert b"00000002" not in recovered
+    assert result.recovered == result.expected
+    assert result.lost
+
+
+def test_a_named_database_that_may_be_a_commit_behind_says_so(tmp_path):
+    with lmdb.open(str(tmp_path / "db"), max_dbs=2, lib_version=0) as env:
+        for name in (b"other", b"images"):
+            with env.begin(env.open_db(name), write=True) as transaction:
+                write(transaction, records(3))
+    zero_page(tmp_path / "db" / "data.mdb", 1)
+    assert "the commit before" in salvaged(tmp_path / "db", subdb="other")[0].doubts[0]
+
+
 def test_one_of_several_named_databases_gets_no_record_of_another(tmp_path, cli):
     numbered = {struct.pack("<Q", index): value for index, value in enumerate(ENTRIES.values())}
     with lmdb.open(str(tmp_path / "db"), max_dbs=2, map_size=1 << 30, lib_version=0) as env:
