@@ -18,7 +18,8 @@ _INTRODUCTION = """\
 A finding gives the count, the first keys, the likely cause, what Caffe will do, and a fix. A fix
 that is a command writes a new store and leaves the old one as it is. `--ignore RULE` leaves a rule
 out. `--offenders RULE` prints every key at fault, as `convert --exclude-keys` reads them; where
-several stores break the rule, it prints those of the first.
+several stores break the rule, it prints those of the first. A finding about a whole set or about a
+net, such as `label-order`, has no keys.
 
 With a selection, or past damage, the rules about what a whole set lacks are not applied.
 

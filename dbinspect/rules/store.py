@@ -69,6 +69,7 @@ def _damaged(path: Path, damage: Sequence[Damage], subject: Subject | None) -> V
         cause="a copy or a conversion that did not finish, a full disk, or a failing one",
         caffe=outcomes[subject.db.store.backend if subject else None],
         fix=salvage if saved else "Copy or convert the data again.",
+        subject=subject,
         where=str(path),
     )
 

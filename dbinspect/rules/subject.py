@@ -198,7 +198,7 @@ class Subject:
         """Whether the images are what 0..1 floats become as uint8: 0, and a rare 1."""
         if self.value_range != (0, 1) or self.holds_targets or not self.shape:
             return False
-        if min(self.shape[1:]) == 1 or self.has_floats:
+        if min(self.shape[1:]) == 1 or self.has_floats or self.texture.one_hot:
             return False
         # Grey images may be binary by design; so may voxels and feature planes, however sparse.
         most_ones = {1: 0.04, 3: 0.25}.get(self.shape[0], 0)

@@ -341,6 +341,9 @@ INNOCENT = {
     "sparse voxels": [
         datum((it > 253).view("u1"), n % 3) for n, it in enumerate(noise(20, 16, 16, 16))
     ],
+    "one-hot text": [
+        datum(np.eye(64, dtype="u1")[it % 64], n % 3) for n, it in enumerate(noise(20, 1, 50))
+    ],
     "signals": sound(shape=(1, 1, 100)),
     "sensor channels": sound(shape=(6, 100, 1)),
     "joints": [datum(it, n % 3) for n, it in enumerate(RANDOM.random((30, 30, 25, 3)))],

@@ -29,17 +29,24 @@ class Texture(Flags):
         self.planar = 0
         self._sampled = 0
         self._few_valued = 0
+        self._one_hot = 0
 
     @property
     def few_valued(self) -> bool:
         """Whether records hold a few whole numbers, as masks do; by the first of each batch."""
         return self._few_valued > 0.9 * self._sampled
 
+    @property
+    def one_hot(self) -> bool:
+        """Whether most records are one-hot tables, as of text; by the same sample."""
+        return 2 * self._one_hot > self._sampled
+
     def see_arrays(self, batch: Batch, rows: Ints, arrays: Array) -> None:
         _, channels, height, width = arrays.shape
         if not self._sampled:
             self._sampled = len(arrays[:8])
             self._few_valued = sum(map(_has_few_values, arrays[:8]))
+            self._one_hot = sum(map(_is_one_hot, arrays[:8])) if self._few_valued else 0
         if min(height, width) > 1:
             self.flag("blank", rows[_blank(arrays)].tolist())
         raw = any(block.layout.shape == arrays.shape[1:] for block in batch.blocks)
@@ -60,6 +67,7 @@ class Texture(Flags):
         self.planar += later.planar
         self._sampled += later._sampled
         self._few_valued += later._few_valued
+        self._one_hot += later._one_hot
 
 
 def _blank(arrays: Array) -> Ints:
@@ -84,6 +92,12 @@ def _has_few_values(array: Array) -> bool:
     if len(values) > _MASK_VALUES or (values != values.round()).any():
         return False
     return len(values) <= array.size // 4 or bool((values[values != 255] < _MASK_VALUES).all())
+
+
+def _is_one_hot(array: Array) -> bool:
+    """Whether it has a single 1 in each of many rows, or of many columns, and nothing else."""
+    ones = int(np.count_nonzero(array))
+    return ones >= 8 and any(np.count_nonzero(array.any(axis)) == ones for axis in (1, 2))
 
 
 def _roughness(arrays: Array, points: int) -> tuple[Array, Array]:
