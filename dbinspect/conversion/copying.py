@@ -14,6 +14,7 @@ from dbinspect.analysis.tally import histogram
 from dbinspect.conversion.repairs import Repairs
 from dbinspect.formats.batch import Batch
 from dbinspect.sources.base import Failures, Source
+from dbinspect.sources.files import FileSource
 from dbinspect.sources.merged import Merged, Work
 from dbinspect.spans import Ints
 from dbinspect.stores.base import Chunk, Positions
@@ -37,13 +38,15 @@ class Copy:
     count: int = 0
     labels: Counter[int] = field(default_factory=Counter)
     failures: Failures = field(default_factory=dict)
-    _first_shape: Ints | None = None
+    first_shape: Ints | None = None
+    mixed: bool = False  # whether shapes differ, where they are looked at
 
     def chunks(
         self, positions: Positions, doing: str = "Converting"
     ) -> Generator[Chunk, None, None]:
         for at, piece, unread in self.records.scan(self._work, positions, doing):
-            failures = self._misfits(piece) | piece.failures
+            misfits = self._misfits(piece)
+            failures = (misfits if self.check_size else {}) | piece.failures
             self.failures |= unread | {int(at[row]): cause for row, cause in failures.items()}
             chunk = Chunk(at, piece.chunk.keys, piece.chunk.values)
             rows, classes = piece.memberships
@@ -57,8 +60,10 @@ class Copy:
 
     def _work(self, source: Source) -> Work[_Piece]:
         repairs = self.repairs.for_source(source)
+        # Files differ in shape more often than not. Encoded ones would have to be opened to tell.
+        with_shapes = self.check_size or (isinstance(source, FileSource) and not repairs.encoded)
         return (
-            partial(_repair, repairs, self.check_size),
+            partial(_repair, repairs, with_shapes),
             repairs.most_records(source),
             repairs.touch_pixels,
         )
@@ -67,10 +72,11 @@ class Copy:
         if piece.shapes is None:
             return {}
         sound = np.delete(piece.shapes, list(piece.failures), axis=0)
-        if self._first_shape is None and len(sound):
-            self._first_shape = sound[0]
-        if (first := self._first_shape) is None:
+        if self.first_shape is None and len(sound):
+            self.first_shape = sound[0]
+        if (first := self.first_shape) is None:
             return {}
+        self.mixed |= bool((sound != first).any())
         return {
             row: f"is {show_shape(piece.shapes[row])}, but the first is {show_shape(first)}"
             for row in np.flatnonzero((piece.shapes != first).any(axis=1)).tolist()

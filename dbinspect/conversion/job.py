@@ -44,15 +44,18 @@ class Job:
         for share in self.plan.shares:
             path = destination / share.name
             beside = [labels_store(path, number) for number in range(len(self.pairings))]
-            writer, *others = map(
-                outputs.create, [path, *beside]
-            )  # so that a taken name costs no wait
+            # All at once, so that a taken name costs no wait.
+            writer, *others = map(outputs.create, [path, *beside])
             copy = Copy(self.records, self.plan.repairs, self.options.check_size)
             if writer and self.names:
                 write_names(writer, self.names)
             self._fill(path, writer, copy, share)
             self.failures |= copy.failures
             self.result.records += copy.count
+            if copy.mixed and not self.options.check_size:
+                images = self.records.sources[0].kind == "images"
+                fix = "--resize-height H --resize-width W" if images else "--length N"
+                self.result.notes.append(f"shapes differ, but a batch or a mean needs one ({fix})")
             for pairing, path, writer in zip(self.pairings, beside, others, strict=True):
                 self._fill_partners(path, writer, pairing, share)
         self._refuse_if_wanting()

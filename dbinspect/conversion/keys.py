@@ -53,11 +53,16 @@ class Renumbering(SameKeys):
         self._ordering = ordering
         self._needed = len(str(max(total - 1, 0)))
         self._digits = self._count = 0
+        self._applies = True
 
     def keys(self, chunk: Chunk) -> Spans:
         old, start = chunk.keys, self._count
+        if not (start or self._ordering):
+            self._applies = self._indexed(old)
         self._digits = digits = self._digits or self._width(old[0])
         self._count += len(old)
+        if not self._applies:
+            return old
         if old.width and (old.matrix() - np.uint8(ord("0")) < 10).all():
             return numbered_keys(np.arange(start, self._count), digits)
         new = []
@@ -67,6 +72,11 @@ class Renumbering(SameKeys):
             else:
                 new.append(b"%0*d_%s" % (digits, number, key) if self._ordering else key)
         return Spans.of(new)
+
+    def _indexed(self, keys: Spans) -> bool:
+        """Not where keys of digits lie among others, as hex ones do: those digits are names."""
+        has_index = [bool(self._index.match(key)) for key in keys.tolist()]
+        return has_index == sorted(has_index, reverse=True)
 
     def _width(self, key: bytes) -> int:
         """That of the old index if it was padded and has room: tools are told apart by it."""

@@ -1,15 +1,21 @@
 """The new stores of one conversion. None appears before all are complete."""
 
+import json
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from dbinspect.conversion.options import Options
+from dbinspect.errors import InputError
+from dbinspect.names import read_names
 from dbinspect.sources.stored import NAMES_FILE
 from dbinspect.staging import staged
 from dbinspect.stores import create_store
 from dbinspect.stores.base import StoreWriter
 from dbinspect.text import key_bytes
+
+# A class may well be called `01 cats` or `label`, which would read as a numbering or a heading.
+_NAME_LINES = ("{name}\n", "{label} {name}\n", "item {{ label: {label} name: {quoted} }}\n")
 
 
 class Outputs(ExitStack):
@@ -39,7 +45,14 @@ class Outputs(ExitStack):
 
 
 def write_names(writer: StoreWriter, names: Mapping[int, str]) -> None:
-    """Into the store's folder, as `--names` reads them."""
-    counting = list(names) == list(range(len(names)))
-    lines = (f"{name}\n" if counting else f"{label} {name}\n" for label, name in names.items())
-    (writer.path / NAMES_FILE).write_bytes(key_bytes("".join(lines)))
+    """Into the store's folder, in the plainest form that `--names` reads back the same."""
+    file = writer.path / NAMES_FILE
+    for line in _NAME_LINES:
+        lines = (
+            line.format(label=label, name=name, quoted=json.dumps(name, ensure_ascii=False))
+            for label, name in names.items()
+        )
+        file.write_bytes(key_bytes("".join(lines)))
+        with suppress(InputError):
+            if read_names(file) == names:
+                return

@@ -82,7 +82,7 @@ def resized(arrays: Array, size: Size) -> Array:
         first, second, share = _taps(arrays.shape[axis], size[axis])
         share = share if axis == -1 else share[:, None]
         numbers = numbers.take(first, axis) * (1 - share) + numbers.take(second, axis) * share
-    return numbers
+    return numbers.round().astype(np.uint16) if arrays.dtype == np.uint16 else numbers
 
 
 def _resized_bytes(pixels: Array, size: Size, depth: int) -> Array:

@@ -91,8 +91,11 @@ class Plan:
         )
         self._positions = found.positions
         if options.dedupe:
-            first = np.zeros(len(found.hashes), bool)
-            first[np.unique(found.hashes, return_index=True)[1]] = True
+            _, firsts, twin = np.unique(found.hashes, return_index=True, return_inverse=True)
+            first = firsts[twin] == np.arange(len(twin))
+            if unlike := int((found.classes != found.classes[firsts[twin]]).sum()):
+                some = counted(unlike, "duplicate")
+                self.notes.append(f"{some} had another label than the first, whose label stays")
             self._keep(first, "duplicate")
             found = found.take(first)
         return _test_set(found, options.split, options.seed) if options.split else None
@@ -164,14 +167,17 @@ def _test_set(found: Survey, share: float, seed: int) -> Mask:
         found.hashes, return_index=True, return_inverse=True, return_counts=True
     )
     chosen, owed = np.zeros(len(first), bool), 0.0
-    random = np.random.default_rng([seed, 1])
-    for _, members in groups(found.classes[first]):
+    random, classes = np.random.default_rng([seed, 1]), found.classes[first]
+    if len(np.unique(classes)) == len(classes):  # such labels count or measure
+        classes = np.zeros_like(classes)
+    for _, members in groups(classes):
         members = random.permutation(members[np.argsort(first[members])])
         owed += share * sizes[members].sum()  # what rounding costs one class, the next makes up
+        members = members[:-1]  # no class is left with nothing to train on
         members = members[sizes[members] <= 2 * owed]  # a huge set of twins stays in training
         taken = members[sizes[members].cumsum() - sizes[members] / 2 <= owed]
         chosen[taken] = True
-        owed -= sizes[taken].sum()
+        owed = min(owed - sizes[taken].sum(), 1)
     return chosen[group]
 
 

@@ -180,7 +180,7 @@ class Repairs:
     def decoded(self, file: bytes) -> Array:
         """An image file's C×H×W pixels with the changes made."""
         channels = self.channels or (3 if self.imported else None)
-        if channels is None:
+        if channels is None or (not self.imported and images.read_shape(file)[0] == channels == 1):
             array = images.decode(file)
         elif self.swap_channels:
             array = pixels.read(file, 3, None, upright=self.imported)

@@ -10,7 +10,7 @@ from dbinspect.formats.batch import Batch, Block
 from dbinspect.formats.columns import varints
 from dbinspect.formats.content import Layout
 from dbinspect.formats.wire import write_varint
-from dbinspect.spans import Array, Ints, Spans
+from dbinspect.spans import Array, Ints, Spans, groups
 from dbinspect.stores.base import Chunk
 
 _MAX_VALUE = (1 << 31) - 1  # protobuf's limit on a message
@@ -102,8 +102,8 @@ def _join(
         matrix[:, at], matrix[:, at + 1 : at + label_width] = datum.LABEL, digits
         ends = at + 1 + lengths
     # Labels differ in length, so what follows them is placed a length at a time.
-    for end in np.unique(ends).tolist() if rest else []:
-        rows = slice(None) if (ends == end).all() else ends == end
+    for end, among in groups(ends) if rest else ():
+        rows = slice(None) if len(among) == count else among
         if floats is not None:
             matrix[rows, end : end + floats.shape[1]] = floats[rows]
         matrix[rows, end + rest - len(tail) : end + rest] = np.frombuffer(tail, np.uint8)

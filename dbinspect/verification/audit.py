@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -25,13 +26,21 @@ from dbinspect.sources.merged import Work
 from dbinspect.sources.stored import StoredSource, Stores
 from dbinspect.spans import Array, Ints
 from dbinspect.verification import fingerprints, lockstep
-from dbinspect.verification.comparing import Verdict, adapted, changes, compare, unreadable_input
+from dbinspect.verification.comparing import (
+    Usual,
+    Verdict,
+    adapted,
+    changes,
+    compare,
+    unreadable_input,
+)
 from dbinspect.verification.matching import Matching
 
 _SAMPLED = 32
 _PAIRS_AT_ONCE = 256
 _ENOUGH_TO_EXPLAIN = 1000
 
+Part = TypeVar("Part")
 Pair = tuple[int, Repairs, str, Record, Record]  # a record's position, and what `compare` takes
 
 
@@ -84,7 +93,8 @@ class Audit:
                     measured = self._measured(
                         self._worked_out(ours), pixel_hashes, ours, self._held.prints["position"]
                     )
-                    given.prints["content"], self._held.prints["content"] = measured
+                    for side, hashes in zip((given, self._held), measured, strict=True):
+                        side.prints.put("content", fingerprints.ALL, hashes)
                 return matching
             if self._labels_only:
                 matching.on("position")
@@ -100,15 +110,19 @@ class Audit:
         matching = Matching(given.prints, self._held.prints, self.identical)
         if not self._held.shapes and matching.shared("key"):  # opaque values go by their keys
             matching.on("key")
-        matching.by_content(partial(self._measured, repairs))
+        lossy = "JPEG" in self._held.storage or "JPEG" in given.storage or self._jpeg_files
+        matching.by_content(partial(self._measured, repairs), lossy=lossy)
         return matching
+
+    @property
+    def _jpeg_files(self) -> bool:
+        files = (it for it in self.inputs.sources if isinstance(it, FileSource))
+        return any(kind == "JPEG" for source in files for kind, _ in source.some_images)
 
     @property
     def _hashes_suffice(self) -> bool:
         """Whether most pairs of a file and its record can be expected to hash alike."""
-        files = (it for it in self.inputs.sources if isinstance(it, FileSource))
-        lossy = any(kind == "JPEG" for source in files for kind, _ in source.some_images)
-        return set(self._held.storage) == {"raw"} and not (lossy or self._labels_only)
+        return set(self._held.storage) == {"raw"} and not (self._jpeg_files or self._labels_only)
 
     def _measured(
         self, repairs: Repairs, measure: Callable[[Array], Hashes], ours: Ints, theirs: Ints
@@ -116,30 +130,38 @@ class Audit:
         first = fingerprints.per_record(self.inputs, ours, repairs, measure)
         return first, fingerprints.per_record(self.records, theirs, Repairs(), measure)
 
-    @property
-    def _usual_shape(self) -> Shape | None:
-        """A shape whose height and width most records have."""
-        shapes, sizes = self._held.shapes, Counter[tuple[int, ...]]()
-        for shape, count in shapes.items():
-            sizes[shape[1:]] += count
-        usual = max(shapes, key=lambda shape: (sizes[shape[1:]], shapes[shape]), default=None)
-        return usual if usual and 2 * sizes[usual[1:]] > shapes.total() + self.identical else None
+    @cached_property
+    def _usual(self) -> Usual:
+        shapes = self._held.shapes
+
+        def of_most(part: Callable[[Shape], Part]) -> Part | None:
+            counts = Counter[Part]()
+            for shape, count in shapes.items():
+                counts[part(shape)] += count
+            total = shapes.total() + self.identical
+            return next((it for it, count in counts.items() if 2 * count > total), None)
+
+        return Usual(of_most(lambda shape: shape[0]), of_most(lambda shape: shape[1:]))
 
     def _worked_out(self, ours: Ints) -> Repairs:
         """The repairs under which the inputs would hash as the records do."""
-        repairs, usual, storage = self.repairs, self._usual_shape, self._held.storage
+        repairs, usual, storage = self.repairs, self._usual, self._held.storage
         kind = self.inputs.sources[0].kind
         if not storage or self.inputs.format.name in ("bytes", "blob"):
             return repairs
         if kind == "images" and "raw" not in storage:
             repairs = replace(repairs, encoded=True)
         some = fingerprints.read(self.inputs, ours[:_SAMPLED], repairs, pixels=False, whole=False)
-        if usual and set(some.shapes) - {usual}:
-            changed = adapted(repairs, usual, kind)
-            if all(shape[1:] == usual[1:] for shape in some.shapes):
-                changed = replace(changed, size=repairs.size)
-            if changed != repairs:
-                self.changes.update(*(changes(changed, it, usual) for it in some.shapes))
+        if set(storage) == {"raw"} and set(some.storage) != {"raw"} and not self.identical:
+            repairs = replace(repairs, encoded=False)
+        held = self._held.shapes  # a shape that some records still have was not changed
+        needed = Usual(
+            usual.channels if {it[0] for it in some.shapes} - {it[0] for it in held} else None,
+            usual.size if {it[1:] for it in some.shapes} - {it[1:] for it in held} else None,
+        )
+        if (changed := adapted(repairs, needed, kind)) != repairs:
+            for native in some.shapes:
+                self.changes.update(changes(changed, native, usual.channels or native[0]))
             repairs = changed
         jpegs = set(storage) == {"JPEG"} and not self.identical
         return replace(repairs, encoded=True, encoding="JPEG") if jpegs else repairs
@@ -148,8 +170,9 @@ class Audit:
         """Look closely at each pair whose hashes are not known to be equal."""
         given, found = self.matching.pairs("content")
         hashed = given != 0
-        ours, theirs = (it[~hashed | (given != found)] for it in self.matching.pairs("position"))
-        task, compared = partial(_verdicts, self._usual_shape), 0
+        unsettled = ~hashed | (given != found)
+        ours, theirs = (it[unsettled] for it in self.matching.pairs("position"))
+        task, compared = partial(_verdicts, self._usual), 0
         pairs = self._pairs(ours, theirs)
         for verdicts in self._workers.map(task, pairs, expected=len(ours) // _SAMPLED, fork=False):
             compared += len(verdicts)
@@ -172,9 +195,8 @@ class Audit:
 
         for at, given, failures in self.inputs.scan(work, ours, "Comparing"):
             for position, cause in failures.items():
-                self.verdicts[int(theirs[np.searchsorted(ours, position)])] = unreadable_input(
-                    cause
-                )
+                partner = int(theirs[np.searchsorted(ours, position)])
+                self.verdicts[partner] = unreadable_input(cause)
             if len(at):
                 source, _ = self.inputs.locate(int(at[0]))
                 repairs = self.repairs.for_source(source)
@@ -204,5 +226,5 @@ def _records(repairs: Repairs, batch: Batch) -> list[Record]:
     return list(repairs.apply(batch)[0])
 
 
-def _verdicts(usual: Shape | None, pairs: list[Pair]) -> list[tuple[int, Verdict]]:
+def _verdicts(usual: Usual, pairs: list[Pair]) -> list[tuple[int, Verdict]]:
     return [(pair[0], compare(usual, *pair[1:])) for pair in pairs]

@@ -40,6 +40,13 @@ _BOTH = Mistake(
 _TRANSPOSED = Mistake("The layout is transposed, with rows for columns", ())
 
 
+class Usual(NamedTuple):
+    """What most records have, and inputs may therefore have been brought to."""
+
+    channels: int | None
+    size: pixels.Size | None
+
+
 class Verdict(NamedTuple):
     rule: str = ""  # pixels or value; empty where the two agree
     detail: str = ""
@@ -52,20 +59,19 @@ def unreadable_input(cause: object) -> Verdict:
     return Verdict("pixels", f"its input cannot be read: {cause}")
 
 
-def adapted(repairs: Repairs, shape: Shape, kind: str) -> Repairs:
-    """The repairs that would bring a kind of input to a shape, where the user named none."""
-    channels, height, width = shape
+def adapted(repairs: Repairs, usual: Usual, kind: str) -> Repairs:
+    """The repairs that would make a kind of input usual, where the user named none."""
+    channels, size = usual
+    flat = size is not None and size[0] == 1
     if kind in ("sounds", "texts"):
-        return replace(repairs, length=repairs.length or width) if height == 1 else repairs
-    if kind == "csv" or channels not in (1, 3) or (height == 1 and kind != "images"):
+        return replace(repairs, length=repairs.length or size[1]) if size and flat else repairs
+    if kind == "csv" or (channels or 0) > 4 or (flat and kind != "images"):
         return repairs
-    return replace(repairs, channels=repairs.channels or channels, size=repairs.size or shape[1:])
+    colours = repairs.channels or (channels if channels in (1, 3) else None)
+    return replace(repairs, channels=colours, size=repairs.size or size)
 
 
-def compare(
-    usual: Shape | None, repairs: Repairs, kind: str, given: Record, record: Record
-) -> Verdict:
-    """`usual` is the shape of most records, to which inputs may have been brought."""
+def compare(usual: Usual, repairs: Repairs, kind: str, given: Record, record: Record) -> Verdict:
     if given.encoded is not None and given.encoded == record.encoded and not repairs.swap_channels:
         return Verdict()
     if record.problem:
@@ -75,10 +81,10 @@ def compare(
         sizes = f"{counted(len(record.value), 'byte')} against the source's {len(given.value):,}"
         return Verdict() if given.value == record.value else Verdict("value", f"it has {sizes}")
     found = record.array
-    if usual and found.shape[1:] == usual[1:]:
-        repairs = adapted(repairs, (len(found), *usual[1:]), kind)
-    elif repairs.imported and len(found) == 1:
-        repairs = replace(repairs, channels=repairs.channels or 1)
+    unchanged = given.shape is not None and given.shape[0] == len(found)
+    channels = len(found) if unchanged or len(found) == usual.channels else None
+    size = usual.size if found.shape[1:] == usual.size else None
+    repairs = adapted(repairs, Usual(channels, size), kind)
     try:
         return _compare_arrays(repairs, kind, given, record)
     except (ValueError, images.ImageError) as error:
@@ -98,7 +104,7 @@ def _compare_arrays(repairs: Repairs, kind: str, given: Record, record: Record) 
     if verdict.rule and _is_jpeg(record) and _as_jpeg_loses(expected, found, grain):
         verdict = Verdict(tolerated=True)
     if not verdict.rule:
-        return verdict._replace(changes=changes(repairs, native, found.shape))
+        return verdict._replace(changes=changes(repairs, native, len(found)))
     if repairs.imported and len(found) == 1 and _weighs_red_as_blue(repairs, given, found):
         return Verdict(changes=("made grey with red weighed as blue, as OpenCV 4.2 does",))
     return verdict
@@ -134,13 +140,13 @@ def _weighs_red_as_blue(repairs: Repairs, given: Record, found: Array) -> bool:
     return np.array_equal(pixels.resized(grey, repairs.size) if repairs.size else grey, found)
 
 
-def changes(repairs: Repairs, native: Shape, found: tuple[int, ...]) -> tuple[str, ...]:
+def changes(repairs: Repairs, native: Shape, channels: int) -> tuple[str, ...]:
     """What has been done to an input of the shape `native`, in words."""
     possible = {
         f"resized to {show_shape(repairs.size)}": repairs.size not in (None, native[1:]),
         f"cut or padded to {repairs.length}": repairs.length not in (None, native[2]),
-        "made grey": found[0] == 1 < native[0],
-        "made colour": found[0] == 3 > native[0] and not repairs.imported,
+        "made grey": channels == 1 < native[0],
+        "made colour": channels == 3 > native[0] and not repairs.imported,
     }
     return tuple(change for change, made in possible.items() if made)
 

@@ -49,6 +49,8 @@ def missing(
     elif contents.all() and np.isin(contents, audit.matching.pairs("content")[1]).all():
         cause = "Each has the same pixels as a record that is there."
         fix = "If duplicates were dropped on purpose, verify with --dedupe."
+    elif len(audit.records.sources) == 1 and audit.records.path.name in ("train", "test"):
+        fix = f"If it is one half of a --split, verify both: give {audit.records.path.parent}"
     keys = _keys(inputs, positions) + tuple(key_bytes(it.where) for it in rejects[:FIRST_KEYS])
     where = inputs.where(int(positions[0])) if len(positions) else rejects[0].where
     message = f"{_have(count, 'input', 'is/are')} not in the database"
@@ -87,9 +89,14 @@ def labels(audit: Audit) -> Iterator[Finding]:
 
 def differences(audit: Audit) -> Iterator[Finding]:
     verdicts = dict(audit.verdicts)
-    ours, theirs = audit.matching.pairs("rest")
-    for position in audit.matching.pairs("position")[1][ours != theirs].tolist():
-        verdicts.setdefault(position, comparing.Verdict("value", "a fork's field is not the same"))
+    if audit.inputs.format.name == audit.records.format.name:
+        other = audit.matching.differ_in("rest")
+        if audit.inputs.format.name != "datum":  # then the rest has the labels in it
+            other &= ~audit.matching.differ_in("label")
+        verdict = comparing.Verdict("value", "a field beside pixels and label is not the same")
+        verdicts = (
+            dict.fromkeys(audit.matching.pairs("position")[1][other].tolist(), verdict) | verdicts
+        )
     for rule, what in (("pixels", "pixels"), ("value", "bytes")):
         if own := {at: verdicts[at] for at in sorted(verdicts) if verdicts[at].rule == rule}:
             keys = _keys(audit.records, np.array(list(own)))

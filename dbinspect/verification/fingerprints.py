@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -11,27 +12,57 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from dbinspect.analysis.content_hash import Hashes, pixel_hashes
+from dbinspect.conversion.draft import Draft
+from dbinspect.conversion.editing import WITH_LABELS, WITH_PIXELS
 from dbinspect.conversion.keys import INDEX
 from dbinspect.conversion.repairs import Repairs
 from dbinspect.conversion.survey import content_hashes
 from dbinspect.formats import images, wire
 from dbinspect.formats.batch import Batch
 from dbinspect.formats.content import Annotations, Shape
-from dbinspect.formats.schema import FIXED32
+from dbinspect.formats.schema import FIXED32, VARINT
 from dbinspect.sources.base import Failures, Source
 from dbinspect.sources.merged import Merged, Work
-from dbinspect.spans import Array, Ints, Spans, groups
+from dbinspect.spans import Array, Ints, Mask, Rows, Spans, groups
 
-# 0 stands for none. `label` is the class itself where there is nothing more to it.
-PRINT = np.dtype(
-    [("position", "i8"), ("label", "i8")]
-    + [(name, "u8") for name in ("key", "name", "base", "content", "rest")]
-)
 NOT_A_CLASS = 1 << 62  # set in a label that is a hash
+ALL = slice(None)
+
+
+class Prints:
+    """Columns of hashes, with a row for each position: key, name, base, content and rest.
+
+    0 stands for none. The column `label` has the class itself where there is nothing more to it.
+    """
+
+    def __init__(self, positions: Ints) -> None:
+        self._columns: dict[str, Array] = {"position": positions}
+
+    def __len__(self) -> int:
+        return len(self["position"])
+
+    def __getitem__(self, column: str) -> Array:
+        if column in self._columns:
+            return self._columns[column]
+        return np.broadcast_to(np.int64(0) if column == "label" else np.uint64(0), len(self))
+
+    def put(self, column: str, rows: Rows, values: Array) -> None:
+        """A column takes memory only once it has a value."""
+        if column not in self._columns and values.any():
+            self._columns[column] = self[column].copy()
+        if column in self._columns:
+            self._columns[column][rows] = values
+
+    def fill(self, other: Prints, rows: Rows) -> None:
+        for column in other._columns.keys() - {"position"}:
+            self.put(column, rows, other[column])
+
+    def keep(self, rows: Mask) -> None:
+        self._columns = {column: values[rows] for column, values in self._columns.items()}
 
 
 class Side(NamedTuple):
-    prints: Array  # of `PRINT`
+    prints: Prints
     failures: Failures  # of records that could not be read
     shapes: Counter[Shape]
     storage: Counter[str]  # raw, JPEG, PNG, ...
@@ -41,13 +72,13 @@ def _hashed(strings: Iterable[bytes]) -> Hashes:
     return np.fromiter((xxh3_64_intdigest(it) if it else 0 for it in strings), np.uint64)
 
 
-def _of_keys(keys: Spans) -> Array:
-    prints, listed = np.zeros(len(keys), PRINT), keys.tolist()
-    prints["key"] = np.fromiter(map(xxh3_64_intdigest, listed), np.uint64)
+def _of_keys(keys: Spans) -> Prints:
+    prints, listed = Prints(np.arange(len(keys))), keys.tolist()
+    prints.put("key", ALL, np.fromiter(map(xxh3_64_intdigest, listed), np.uint64))
     if not b"".join(listed).isdigit():
         names = [_name(key) for key in listed]
-        prints["name"] = _hashed(names)
-        prints["base"] = _hashed(name.rpartition(b"/")[2] for name in names)
+        prints.put("name", ALL, _hashed(names))
+        prints.put("base", ALL, _hashed(name.rpartition(b"/")[2] for name in names))
     return prints
 
 
@@ -59,11 +90,12 @@ def _name(key: bytes) -> bytes:
 
 def unread(records: Merged, positions: Ints, repairs: Repairs) -> Side:
     """Keys and labels alone, for which no file is opened."""
-    prints = np.concatenate([np.zeros(0, PRINT), *map(_of_keys, records.key_columns(positions))])
-    prints["position"] = positions
+    prints, start = Prints(positions), 0
+    for keys in records.key_columns(positions):
+        prints.fill(_of_keys(keys), slice(start, start := start + len(keys)))
     for at, classes in records.memberships(positions):
         labels = [repairs.labels.get(label, label) for label in classes.tolist()]
-        prints["label"][np.searchsorted(positions, at)] = labels
+        prints.put("label", np.searchsorted(positions, at), np.array(labels))
     return Side(prints, {}, Counter(), Counter())
 
 
@@ -74,30 +106,35 @@ def read(records: Merged, positions: Ints, repairs: Repairs, *, pixels: bool, wh
         own = repairs.for_source(source)
         return partial(_read, own, pixels, whole), own.most_records(source), True
 
-    side = Side(np.zeros(len(positions), PRINT), {}, Counter(), Counter())
-    side.prints["position"], reached = positions, np.zeros(len(positions), bool)
+    side = Side(Prints(positions), {}, Counter(), Counter())
+    reached = np.zeros(len(positions), bool)
     for at, seen, failures in records.scan(work, positions, "Verifying"):
         rows = np.searchsorted(positions, at)
-        seen.prints["position"] = at
-        side.prints[rows], reached[rows] = seen.prints, True
+        side.prints.fill(seen.prints, rows)
+        reached[rows] = True
         side.failures.update(failures | {int(at[row]): it for row, it in seen.failures.items()})
         side.shapes.update(seen.shapes)
         side.storage.update(seen.storage)
-    reached |= np.isin(positions, list(side.failures))
-    return side if reached.all() else side._replace(prints=side.prints[reached])
+    reached[np.searchsorted(positions, list(side.failures))] = True
+    if not reached.all():
+        side.prints.keep(reached)
+    return side
 
 
 def _read(repairs: Repairs, pixels: bool, whole: bool, batch: Batch) -> Side:
     batch, failures = repairs.apply(batch)
-    prints = _of_keys(batch.chunk.keys)
-    prints["label"] = batch.classes
+    prints, labels = _of_keys(batch.chunk.keys), batch.classes.copy()
+    if repairs.format != "bytes":  # whose text is the value itself
+        for row, notes in batch.annotations.items():
+            labels[row] = _label(int(labels[row]), notes, whole)
+    prints.put("label", ALL, labels)
     if pixels:
-        prints["content"] = content_hashes(batch)
-    for row, notes in batch.annotations.items():
-        if repairs.format != "bytes":  # whose text is the value itself
-            prints["label"][row] = _label(int(batch.classes[row]), notes, whole)
-        if whole and notes.traits and repairs.format == "datum":
-            prints["rest"][row] = _fork_fields(batch.chunk.values[row])
+        prints.put("content", ALL, content_hashes(batch))
+    if whole and repairs.format in WITH_LABELS:
+        unusual = ~Draft(batch, repairs.format).stock
+        unusual[list(batch.problems)] = False
+        values = batch.chunk.values.take(unusual)
+        prints.put("rest", unusual, _hashed(_other_fields(repairs.format, it) for it in values))
     shapes = Counter({tuple(it): len(rows) for it, rows in groups(batch.shapes()) if it[0] > 0})
     storage: Counter[str] = Counter()
     for layout, rows, payloads in batch.blocks:
@@ -118,14 +155,16 @@ def _label(label: int, notes: Annotations, whole: bool) -> int:
     return xxh3_64_intdigest(ascii((label, more)).encode()) >> 1 | NOT_A_CLASS
 
 
-def _fork_fields(value: bytes) -> int:
-    """A hash of the fields that are neither pixels nor labels."""
-    others = (
+def _other_fields(format: str, value: bytes) -> bytes:
+    """What a value holds beside its pixels. Of a Datum: beside its labels too."""
+    if format != "datum":
+        with suppress(ValueError):
+            return WITH_PIXELS[format](value, b"")
+    return b"".join(
         value[token.offset : token.end]
         for token in wire.walk(value)
-        if token.number >= 7 and (token.number == 7) == (token.wire_type == FIXED32)
+        if token.number >= 7 and (token.number, token.wire_type) not in ((7, VARINT), (8, FIXED32))
     )
-    return int(_hashed([b"".join(others)])[0])
 
 
 def per_record(
@@ -150,16 +189,26 @@ def _measured(repairs: Repairs, measure: Callable[[Array], Hashes], batch: Batch
     return hashes
 
 
-def take_labels_from(targets: Merged, prints: Array) -> None:
+def take_labels_from(targets: Merged, prints: Prints) -> None:
     """Make the records of a second store the labels of these prints."""
     present = prints["position"] < targets.count()
     hashes = per_record(targets, prints["position"][present], Repairs(), pixel_hashes)
-    prints["label"][present] = hashes >> 1 | NOT_A_CLASS
+    prints.put("label", present, hashes >> 1 | NOT_A_CLASS)
 
 
 def unordered(arrays: Array) -> Hashes:
     """A hash that swapped channels and other layouts leave as it is."""
     return pixel_hashes(np.sort(arrays.reshape(len(arrays), 1, 1, -1), kind="stable"))
+
+
+def outline(arrays: Array) -> Hashes:
+    """The brightness of eight regions, a byte each, which JPEG's losses hardly change."""
+    if arrays.dtype != np.uint8 or arrays.shape[2] < 4 or arrays.shape[3] < 2:
+        return np.zeros(len(arrays), np.uint64)
+    bands = np.array_split(arrays, 4, axis=2)
+    regions = (it for band in bands for it in np.array_split(band, 2, axis=3))
+    means = np.column_stack([region.mean(axis=(1, 2, 3)) for region in regions])
+    return means.round().astype(np.uint8).view(np.uint64).ravel()
 
 
 def part_hash(part: int, parts: int, arrays: Array) -> Hashes:

@@ -8,20 +8,24 @@ from functools import partial
 import numpy as np
 
 from dbinspect.analysis.content_hash import Hashes
-from dbinspect.spans import Array, Ints
-from dbinspect.verification.fingerprints import part_hash, unordered
+from dbinspect.spans import Array, Ints, Mask
+from dbinspect.verification.fingerprints import Prints, outline, part_hash, unordered
 
 # A measure of the numbers of some inputs and of some records, given their positions.
 Measuring = Callable[[Callable[[Array], Hashes], Ints, Ints], tuple[Hashes, Hashes]]
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _PARTS = 3
+_JOINED_AT_ONCE = 1 << 16
+# Outlines are rounded to these many levels, at each offset. Near ones then agree in some.
+_GRIDS = [(levels, offset) for levels in (1, 3, 9) for offset in range(levels)]
+_FEWEST_IN_PLACE = 6  # below which a shuffle may leave most records where they were
 
 
 class Matching:
     """`partners` has, for each row of the inputs' prints, a row of the records' prints or -1."""
 
-    def __init__(self, inputs: Array, records: Array, identical: int) -> None:
+    def __init__(self, inputs: Prints, records: Prints, identical: int) -> None:
         """`identical` pairs were found before, with the same keys and in the same order."""
         self.inputs, self.records, self._identical = inputs, records, identical
         self.partners = np.full(len(inputs), -1)
@@ -35,6 +39,11 @@ class Matching:
         paired = self.partners >= 0
         return self.inputs[column][paired], self.records[column][self.partners[paired]]
 
+    def differ_in(self, column: str) -> Mask:
+        """For each pair, whether its input and its record differ in a column."""
+        differing: Mask = np.not_equal(*self.pairs(column))
+        return differing
+
     def shared(self, column: str) -> bool:
         """Whether at least half of the smaller side finds its value on the other."""
         few, many = sorted((self.inputs[column], self.records[column]), key=len)
@@ -47,11 +56,15 @@ class Matching:
             self.on(*columns)
         return column is not None
 
-    def by_content(self, measuring: Measuring) -> None:
+    def by_content(self, measuring: Measuring, *, lossy: bool) -> None:
         for evidence in (("content", "label"), ("content",)):
             for first in (("key",), ("name",), ()):
                 self.on(*first, *evidence)
+        for column in ("name", "key"):
+            self._undo_exchanges(column)
         self.on("name")
+        if lossy:
+            self._by_outline(measuring)
         self._on_measure(unordered, measuring)
         trusted = [column for column in ("key", "position") if self._agree_in(column)]
         if "key" in trusted and self._in_step():
@@ -60,6 +73,36 @@ class Matching:
             self._on_measure(partial(part_hash, part, _PARTS), measuring)
         for column in trusted:
             self.on(column)
+
+    def _undo_exchanges(self, column: str) -> None:
+        """A few records that have changed places, while the others kept theirs, are no shuffle."""
+        ours, theirs = self.pairs(column)
+        moved = ours != theirs
+        in_place = int((~moved & (ours != 0)).sum()) + self._identical
+        if not moved.any() or in_place < max(3 * moved.sum(), _FEWEST_IN_PLACE):
+            return
+        rows = np.flatnonzero(self.partners >= 0)[moved]
+        distinct = len(np.unique(self.inputs["content"][rows])) == len(rows)
+        ours, theirs = ours[moved], theirs[moved]
+        if distinct and np.array_equal(np.sort(ours), np.sort(theirs)):
+            self.partners[rows[ours.argsort()]] = self.partners[rows[theirs.argsort()]]
+
+    def _by_outline(self, measuring: Measuring) -> None:
+        """Pair pictures that look alike: first those in one place, then those with one label."""
+        ours, theirs = self.unpaired()
+        if not (len(ours) and len(theirs)):
+            return
+        outlines = measuring(
+            outline, self.inputs["position"][ours], self.records["position"][theirs]
+        )
+        for columns in (("position",), ("label",), ()):
+            for grid in _GRIDS:
+                left, right = self.partners[ours] < 0, ~self._taken[theirs]
+                first = _mixed(self.inputs, ours[left], columns, _cells(outlines[0][left], *grid))
+                second = _mixed(
+                    self.records, theirs[right], columns, _cells(outlines[1][right], *grid)
+                )
+                self._join(ours[left], first, theirs[right], second)
 
     def _agree_in(self, column: str) -> bool:
         """Whether the pairs so far mostly agree in a column, or are too few to tell."""
@@ -75,13 +118,9 @@ class Matching:
     def on(self, *columns: str) -> None:
         """Pair what is equal in all these columns. A hash of 0 is equal to nothing."""
         ours, theirs = self.unpaired()
-        if len(ours) and len(theirs):
-            self._join(
-                ours,
-                _mixed(self.inputs, ours, columns),
-                theirs,
-                _mixed(self.records, theirs, columns),
-            )
+        if len(ours) and len(theirs) and ("name" not in columns or self.inputs["name"].any()):
+            first = _mixed(self.inputs, ours, columns)
+            self._join(ours, first, theirs, _mixed(self.records, theirs, columns))
 
     def _on_measure(self, measure: Callable[[Array], Hashes], measuring: Measuring) -> None:
         ours, theirs = self.unpaired()
@@ -92,27 +131,40 @@ class Matching:
 
     def _join(self, ours: Ints, first: Hashes, theirs: Ints, second: Hashes) -> None:
         """Where a value repeats, the nth of one side goes with the nth of the other."""
-        ours, first, theirs, second = (
-            ours[first != 0],
-            first[first != 0],
-            theirs[second != 0],
-            second[second != 0],
-        )
-        order, other = np.argsort(first, kind="stable"), np.argsort(second, kind="stable")
-        first, second = first[order], second[other]
-        repeat = np.arange(len(first)) - np.searchsorted(first, first)
-        at = np.searchsorted(second, first) + repeat
-        found = np.flatnonzero(at < len(second))
-        found = found[second[at[found]] == first[found]]
-        partners = theirs[other[at[found]]]
-        self.partners[ours[order[found]]], self._taken[partners] = partners, True
+        ours, theirs = _sorted_by(first, ours), _sorted_by(second, theirs)
+        for start in range(0, len(first), _JOINED_AT_ONCE):
+            some = first[start : start + _JOINED_AT_ONCE]
+            rows = np.arange(start, start + len(some))
+            at = np.searchsorted(second, some) + rows - np.searchsorted(first, some)
+            found = (at < np.searchsorted(second, some, "right")) & (some != 0)
+            partners = theirs[at[found]]
+            self.partners[ours[rows[found]]], self._taken[partners] = partners, True
 
 
-def _mixed(prints: Array, rows: Ints, columns: tuple[str, ...]) -> Hashes:
-    mixed, known = np.ones(len(rows), np.uint64), np.ones(len(rows), bool)
+def _sorted_by(hashes: Hashes, rows: Ints) -> Ints:
+    """The rows in the order of their hashes, which are sorted in place to spare a copy."""
+    rows = rows[np.argsort(hashes, kind="stable")]
+    hashes.sort()
+    return rows
+
+
+def _cells(outlines: Hashes, levels: int, offset: int) -> Hashes:
+    rounded = (outlines.view(np.uint8).astype(np.uint16) + offset) // levels
+    cells: Hashes = (rounded.astype(np.uint8).view(np.uint64) + np.uint64(1)) * (outlines != 0)
+    return cells
+
+
+def _mixed(
+    prints: Prints, rows: Ints, columns: tuple[str, ...], start: Hashes | None = None
+) -> Hashes:
+    """One hash of some columns, and of any hashes to start from; 0 where any of them is 0."""
+    mixed = np.ones(len(rows), np.uint64) if start is None else start
+    known = mixed != 0
     for column in columns:
         values = prints[column][rows]
-        mixed = mixed * _MIXER + values.astype(np.uint64)
+        mixed *= _MIXER
+        mixed += values.view(np.uint64)
         if values.dtype == np.uint64:
             known &= values != 0
-    return mixed * known
+    mixed *= known
+    return mixed

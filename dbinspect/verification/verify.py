@@ -103,7 +103,8 @@ def verify(
         plan = Plan(inputs, settings)
         targets = _targets(dbs, reading) if inputs.targets else None
         audit = Audit(plan, records, targets, labels_only=labels_only)
-        found = list(_findings(audit, settings.skip_bad, whole=not selection))
+        notes = [*inputs.notes, *plan.notes, *_notes(audit)]
+        found = list(_findings(audit, settings.skip_bad, notes, whole=not selection))
         damage = tuple(it for db in dbs for it in db.damage)
         return Verification(
             [db.path for db in dbs],
@@ -112,7 +113,7 @@ def verify(
             Coverage(audit.identical + len(audit.matching.records), selection, damage),
             labels_only,
             found,
-            [*inputs.notes, *plan.notes, *_notes(audit)],
+            notes,
         )
 
 
@@ -144,11 +145,12 @@ def _targets(dbs: list[Database], reading: Reading) -> Stores:
     return Stores(database_at(labels_store(db.path), reading) for db in dbs)
 
 
-def _findings(audit: Audit, skip_bad: bool, *, whole: bool) -> Iterator[Finding]:
+def _findings(audit: Audit, skip_bad: bool, notes: list[str], *, whole: bool) -> Iterator[Finding]:
     if whole:
         absent, rejects = audit.missing, audit.inputs.rejects
         unreadable = audit.unreadable_among(absent if skip_bad else absent[:100])
-        if skip_bad:
+        if skip_bad and (bad := len(unreadable) + len(rejects)):
+            notes.append(f"{counted(bad, 'bad input')} not looked for (--skip-bad)")
             absent, unreadable, rejects = absent[~np.isin(absent, list(unreadable))], {}, []
         yield from findings.missing(audit, absent, unreadable, rejects)
     yield from findings.extra(audit)
