@@ -24,9 +24,12 @@ def gather(buffer: Bytes, offsets: Ints, width: int) -> Bytes:
     """Copy `width` bytes from each offset into the rows of a matrix."""
     if not width or not len(offsets):
         return np.zeros((len(offsets), width), np.uint8)
-    # One opaque item starting at every byte: indexing it is a memcpy a row.
-    items = np.ndarray(len(buffer) - width + 1, f"V{width}", buffer, strides=(1,))
-    return items[offsets].view(np.uint8).reshape(-1, width)
+    return np.ndarray((len(offsets), width), np.uint8, _items(buffer, width)[offsets])
+
+
+def _items(buffer: Bytes, width: int) -> Array:
+    """One opaque item starting at every byte: indexing it is a memcpy an item."""
+    return np.ndarray(len(buffer) - width + 1, f"V{width}", buffer, 0, (1,))
 
 
 def groups(values: Array) -> Iterator[tuple[Any, Ints]]:
@@ -91,7 +94,7 @@ class Spans:
     def width(self) -> int | None:
         """The size that all the strings share, if they do."""
         sizes = self.sizes
-        return int(sizes[0]) if len(sizes) and (sizes == sizes[0]).all() else None
+        return sizes.item(0) if len(sizes) and not np.count_nonzero(sizes - sizes[0]) else None
 
     def take(self, rows: Rows) -> Spans:
         return Spans(self.buffer, self.offsets[rows], self.sizes[rows])
@@ -103,7 +106,7 @@ class Spans:
 
     def tolist(self) -> list[bytes]:
         if width := self.width:
-            items: list[bytes] = self.matrix(width).view(f"V{width}").ravel().tolist()
+            items: list[bytes] = _items(self.buffer, width)[self.offsets].tolist()
             return items
         return list(self)
 

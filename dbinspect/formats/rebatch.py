@@ -33,8 +33,8 @@ def rebatched(
 def _joined(chunks: list[Chunk]) -> Chunk:
     if len(chunks) == 1:
         return chunks[0]
-    keys = Spans.of([key for chunk in chunks for key in chunk.keys])
-    values = Spans.of([value for chunk in chunks for value in chunk.values])
+    keys = Spans.of([key for chunk in chunks for key in chunk.keys.tolist()])
+    values = Spans.of([value for chunk in chunks for value in chunk.values.tolist()])
     return Chunk(np.concatenate([chunk.positions for chunk in chunks]), keys, values)
 
 
