@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import dropwhile
 
 from dbinspect.errors import InputError
 from dbinspect.formats.schema import Field, Message, message_class
@@ -21,15 +22,19 @@ _ITEM = Message(
 )
 _LABEL_MAP = Message("LabelMap", (Field(1, "item", _ITEM, repeated=True),))
 
+_LABEL = r'"?(?P<label>-?\d{1,9})(?:[.,]0+(?=\D))?"?'
+_NAME = r'(?P<name>"(?:[^"]|"")*"|[^,;\t]+?)'
+_BETWEEN = r"(?:\s*[:,;=]\s*|\s+)"
+# After a leading number, any further columns are ignored.
 _NUMBERED = (
-    re.compile(r"(?P<label>-?\d{1,9})(?:\s*[:,;=]\s*|\s+)(?P<name>\S.*)"),
-    re.compile(r"(?P<name>.*?\S)(?:\s*[:,;=]\s*|\s+)(?P<label>-?\d{1,9})"),
+    re.compile(rf"{_LABEL}{_BETWEEN}{_NAME}\s*(?:[,;\t].*)?"),
+    re.compile(rf"{_NAME}{_BETWEEN}{_LABEL}"),
 )
 _HEADING = re.compile(r"#.*|(class|label|category)?[ _]?names?:?|class(es)?:?|labels?:?", re.I)
 
 
 def read_names(path: StrPath) -> dict[int, str]:
-    """The name of each label. Lines count from 0, unless each gives its own number."""
+    """The name of each label. Lines count from 0, unless they give their own numbers."""
     text = read_text(path)
     if "\0" in text:
         raise InputError(path, "is not a text file", "Give class names, one a line.")
@@ -40,22 +45,31 @@ def read_names(path: StrPath) -> dict[int, str]:
         raise InputError(path, "holds no class names", "Give one a line, or an SSD label map.")
     while len(lines) > 1 and _HEADING.fullmatch(lines[0]):
         del lines[0]
-    return _numbered(lines) or _numbered(lines[1:]) or dict(enumerate(map(_unquoted, lines)))
+    return _numbered(path, lines) or dict(enumerate(map(_unquoted, lines)))
 
 
-def _numbered(lines: list[str]) -> dict[int, str] | None:
+def _numbered(path: StrPath, lines: list[str]) -> dict[int, str] | None:
+    """The names in a table with a column of labels, whatever titles stand above it."""
     for pattern in _NUMBERED:
-        found = [match for line in lines if (match := pattern.fullmatch(line))]
-        names = {int(match["label"]): _unquoted(match["name"]) for match in found}
-        # "Boeing 737" and "class 1" are names; a numbering is distinct and starts low.
-        distinct = len(set(names.values())) == len(names) == len(lines) > 1
-        if distinct and min(names) <= 1:
-            return names
+        found = {line: match for line in lines if (match := pattern.fullmatch(line))}
+        names = {int(match["label"]): _unquoted(match["name"]) for match in found.values()}
+        # "Boeing 737" and "class 1" are names. A numbering starts low, and is on most lines.
+        if len(set(names.values())) < 2 or min(names) > 1 or 2 * len(names) < len(lines):
+            continue
+        for line in dropwhile(lambda line: line not in found, lines):
+            if (
+                line not in found
+                or _unquoted(found[line]["name"]) != names[int(found[line]["label"])]
+            ):
+                cause = f"numbers its classes, but '{line[:60]}' has no number of its own"
+                raise InputError(path, cause, "Give every class one number, or none of them any.")
+        return names
     return None
 
 
 def _unquoted(name: str) -> str:
-    return name[1:-1] if len(name) > 2 and name[0] == name[-1] in "\"'" else name
+    quoted = len(name) > 2 and name[0] == name[-1] == '"'
+    return name[1:-1].replace('""', '"') if quoted else name
 
 
 def _label_map(path: StrPath, text: str) -> dict[int, str]:

@@ -16,6 +16,7 @@ NAMES = {0: "cat", 1: "Boeing 747", 2: "café"}
         '# animals and more\nname\n"cat"\n"Boeing 747"\n"café"\n'.encode(),
         "2 café\n0 cat\n1 Boeing 747\n".encode(),
         "id;name\n0;cat\n1;Boeing 747\n2;café\n".encode(),
+        'My classes\n"id","name","note"\n"0.0","cat",x\n1.0,Boeing 747,\n2,café,y'.encode(),
         "cat\t0\nBoeing 747\t1\ncafé\t2\n".encode(),
         'item { name: "cat" label: 0 }\nitem { name: "n1" label: 1 display_name: "Boeing 747" }\n'
         'item {\n  name: "café"\n  label: 2\n}'.encode(),
@@ -26,14 +27,23 @@ def test_every_form_gives_the_same_names(tmp_path, saved):
     assert read_names(tmp_path / "names") == NAMES
 
 
-def test_names_that_end_in_numbers_are_not_a_numbering(tmp_path):
-    (tmp_path / "names").write_text("class 1\nclass 2\n")
-    assert read_names(tmp_path / "names") == {0: "class 1", 1: "class 2"}
+@pytest.mark.parametrize(
+    "lines", [["class 1", "class 2"], list("0123"), ["10", "11"], ["n01 tench, Tinca", "n02 carp"]]
+)
+def test_names_with_numbers_in_them_are_not_a_numbering(tmp_path, lines):
+    (tmp_path / "names").write_text("\n".join(lines))
+    assert read_names(tmp_path / "names") == dict(enumerate(lines))
 
 
 @pytest.mark.parametrize(
     ("saved", "cause"),
-    [(b"\n", "no class names"), (b"item { name: 3", "not a label map"), (b"\x89\0", "not a text")],
+    [
+        (b"0 a\n1 b\nc", "'c' has no number"),
+        (b"0 a\n1 b\n1 c", "'1 b' has no number of its own"),
+        (b"\n", "no class names"),
+        (b"item { name: 3", "not a label map"),
+        (b"\x89\0", "not a text"),
+    ],
 )
 def test_other_files_are_refused(tmp_path, saved, cause):
     (tmp_path / "names").write_bytes(saved)
