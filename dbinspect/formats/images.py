@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
+from zlib import crc32
 
 import numpy as np
 
@@ -54,7 +55,7 @@ def _quieten_pillow() -> None:
 
 
 @contextmanager
-def opened(data: bytes) -> Iterator[Image]:
+def opened(data: bytes, *, header_only: bool = False) -> Iterator[Image]:
     """An image with its header read. Whatever Pillow raises in the block is an `ImageError`."""
     from PIL import Image, UnidentifiedImageError
 
@@ -69,6 +70,8 @@ def opened(data: bytes) -> Iterator[Image]:
         if image.width * image.height > limits.IMAGE_PIXELS:
             raise ImageError(f"a {kind} of {image.width}x{image.height}, {too_large}")
         yield image
+        if kind == "PNG" and not header_only:
+            _check_png(data)
     except ImageError:
         raise
     except Image.DecompressionBombError as error:
@@ -79,6 +82,19 @@ def opened(data: bytes) -> Iterator[Image]:
         raise ImageError(f"a {kind} that does not decode: {error}") from error
 
 
+def _check_png(file: bytes) -> None:
+    """Pillow stops at the last pixel; libpng reads to the end, and checks each critical chunk."""
+    at = 8
+    while (end := at + 8 + int.from_bytes(file[at : at + 4])) + 4 <= len(file):
+        chunk, checksum = file[at + 4 : end], int.from_bytes(file[end : end + 4])
+        if chunk[:1].isupper() and crc32(chunk) != checksum:
+            raise ImageError(f"a PNG whose chunk at byte {at:,} fails its checksum")
+        if chunk[:4] == b"IEND":
+            return
+        at = end + 4
+    raise ImageError("a PNG whose end is cut off")
+
+
 def _channels(image: Image) -> int:
     if image.mode in _GREY_MODES:
         return 1
@@ -87,7 +103,7 @@ def _channels(image: Image) -> int:
 
 def read_shape(data: bytes) -> Shape:
     """The shape that `decode` would give, from the header alone."""
-    with opened(data) as image:
+    with opened(data, header_only=True) as image:
         return _channels(image), image.height, image.width
 
 

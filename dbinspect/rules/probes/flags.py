@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from typing import Self
-from zlib import crc32
 
 import numpy as np
 
@@ -84,7 +83,7 @@ class RecordFlags(Flags):
         for row, content in batch.faulty.items():
             self._see_fault(row, content)
         for block in batch.blocks:
-            if block.layout.encoded:
+            if block.layout.encoded and self.format in ("datum", "ssd"):
                 self._see_files(batch, block)
         for row, notes in batch.annotations.items():
             if notes.label is not None and self.format == "datum":
@@ -107,27 +106,12 @@ class RecordFlags(Flags):
         """Flag the image files that Pillow decodes, and Caffe's OpenCV does not."""
         for row, file in zip(block.rows.tolist(), block.payloads, strict=True):
             kind = None if row in batch.faulty else images.image_type(file)
-            if kind in REFUSED_FILES and self.format in ("datum", "ssd"):
+            if kind in REFUSED_FILES:
                 self.flag("image-undecodable", [row], REFUSED_FILES[kind])
-            elif kind == "PNG" and (fault := _png_fault(file)):
-                self.flag("image-undecodable", [row], fault)
 
     def merge(self, later: Self) -> None:
         super().merge(later)
         self.misfits.update(later.misfits)
-
-
-def _png_fault(file: bytes) -> str | None:
-    """Pillow stops at the last pixel; libpng reads to the end, and checks each critical chunk."""
-    at = 8
-    while (end := at + 8 + int.from_bytes(file[at : at + 4])) + 4 <= len(file):
-        chunk, checksum = file[at + 4 : end], int.from_bytes(file[end : end + 4])
-        if chunk[:1].isupper() and crc32(chunk) != checksum:
-            return f"a PNG whose chunk at byte {at:,} fails its checksum"
-        if chunk[:4] == b"IEND":
-            return None
-        at = end + 4
-    return "a PNG whose end is cut off"
 
 
 def _misfit(content: Content) -> str:
