@@ -40,7 +40,7 @@ def run(args: Namespace) -> int:
         output.print_json(explanation.to_json())
     else:
         terminal = output.terminal()
-        print(Annotator(terminal, args.bits, as_names(args.names)).render(explanation), end="")
+        print(explanation.render(Annotator(terminal, args.bits, as_names(args.names))), end="")
         output.print_lines(terminal.paint(line, "dim") for line in LEGEND if args.bits)
         if not args.record_format:
             output.note(f"Read as {explanation.title} (detected; --record-format overrides).")

@@ -8,14 +8,12 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from dbinspect.analysis.lookup import UNCOUNTED
 from dbinspect.explaining import bits
-from dbinspect.explaining.explain import Explanation
 from dbinspect.explaining.fields import WIRE_TYPES
 from dbinspect.explaining.parts import FAULT, ODD, Part
 from dbinspect.formats.schema import GROUP_END, GROUP_START, VARINT
 from dbinspect.render.terminal import Terminal, cells, pad
-from dbinspect.text import counted, printable, quoted, show_key
+from dbinspect.text import printable, quoted
 
 _TONES = {"": "", ODD: "yellow", FAULT: "bold red"}
 _LEAST_WIDTHS = (8, 11, 10, 0)
@@ -48,7 +46,7 @@ class Widths(NamedTuple):
         return cls(*(max(least, *map(cells, column)) for column, least in fitted))
 
 
-def preview(payload: bytes, leading: int = 2) -> str:
+def preview(payload: bytes | memoryview, leading: int = 2) -> str:
     """Bytes in hex, with the middle of many left out."""
     if len(payload) <= leading + 2:
         return payload.hex(" ")
@@ -57,46 +55,32 @@ def preview(payload: bytes, leading: int = 2) -> str:
 
 @dataclass(frozen=True)
 class Annotator:
-    """Renders explanations. Tags, lengths and values each have a colour of their own."""
+    """Renders parts. Tags, lengths and values each have a colour of their own."""
 
     terminal: Terminal = field(default_factory=Terminal)
     with_bits: bool = False
     names: Mapping[int, str] = field(default_factory=dict)
 
-    def render(self, explanation: Explanation) -> str:
-        """The lines for one value, and a blank one after them."""
-        rows = self.table(explanation)
-        widths, key = Widths.of(rows), explanation.key
-        return "".join(
-            [
-                self.heading(explanation, str(explanation.index), show_key(key or b"")),
-                *(self.line(row, widths) for row in rows if explanation.fields),
-                self.footing(explanation),
-            ]
-        )
-
-    def heading(self, explanation: Explanation, index: str, key: str) -> str:
+    def heading(self, size: str, title: str, index: str | None, key: str | None) -> str:
         paint = self.terminal.paint
-        words = [counted(explanation.size, "byte"), explanation.title]
-        if explanation.key is not None:
-            record = "record" if index == str(UNCOUNTED) else f"record {index}"
-            words[:0] = paint(record, "bold"), f"key {paint(key, 'bold')}"
-        return "   ".join(words) + "\n"
+        record = "record" if index is None else f"record {index}"
+        which = [] if key is None else [paint(record, "bold"), f"key {paint(key, 'bold')}"]
+        return "   ".join([*which, size, title]) + "\n"
 
-    def footing(self, explanation: Explanation) -> str:
+    def footing(self, text: str | None, problem: str | None) -> str:
         paint, lines = self.terminal.paint, []
-        if explanation.text is not None:
-            lines.append(f"  its label entry reads {paint(quoted(explanation.text), 'bold')}\n")
-        if explanation.problem:
-            lines.append(f"  {paint(printable(explanation.problem), _TONES[FAULT])}\n")
+        if text is not None:
+            lines.append(f"  its label entry reads {paint(quoted(text), 'bold')}\n")
+        if problem:
+            lines.append(f"  {paint(printable(problem), _TONES[FAULT])}\n")
         return "".join(lines) + "\n"
 
-    def table(self, explanation: Explanation) -> list[Row]:
+    def table(self, parts: tuple[Part, ...]) -> list[Row]:
         """The column titles, and the rows of every part."""
-        protobuf = any(part.tag for part in explanation.fields)
+        protobuf = any(part.tag for part in parts)
         titles = ("field", "wire type", "value") if protobuf else ("part", "", "size")
         raw, name, wire_type, value = (self.terminal.paint(it, "dim") for it in ("bytes", *titles))
-        return [Row("offset", raw, name, wire_type, value), *self.rows(explanation.fields)]
+        return [Row("offset", raw, name, wire_type, value), *self.rows(parts)]
 
     def line(self, row: Row, widths: Widths) -> str:
         offset = pad(self.terminal.paint(str(row.offset), "dim"), widths.offset, right=True)

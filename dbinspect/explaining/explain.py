@@ -7,7 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from dbinspect.analysis.lookup import UNCOUNTED
 from dbinspect.database import DatabaseLike, opened
+from dbinspect.explaining.annotated import Annotator, Widths
 from dbinspect.explaining.fields import message_parts
 from dbinspect.explaining.image_parts import image_parts
 from dbinspect.explaining.parts import Part, parts_json
@@ -16,7 +18,7 @@ from dbinspect.formats.base import Format
 from dbinspect.formats.datum import DATUM, DatumFormat
 from dbinspect.formats.opaque import OpaqueFormat, kind_of
 from dbinspect.formats.record import Record
-from dbinspect.text import key_text, quoted
+from dbinspect.text import counted, key_text, quoted, show_key
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,9 +60,21 @@ class Explanation:
         return f"<Explanation of {self.size:,} bytes as {self.title}: {len(self.fields):,} fields>"
 
     def __str__(self) -> str:
-        from dbinspect.explaining.annotated import Annotator
+        return self.render(Annotator()).rstrip("\n")
 
-        return Annotator().render(self).rstrip("\n")
+    def render(self, annotator: Annotator) -> str:
+        """The annotated dump, and a blank line after it."""
+        index = None if self.index == UNCOUNTED else str(self.index)
+        key = None if self.key is None else show_key(self.key)
+        rows = annotator.table(self.fields)
+        widths = Widths.of(rows)
+        return "".join(
+            [
+                annotator.heading(counted(self.size, "byte"), self.title, index, key),
+                *(annotator.line(row, widths) for row in rows if self.fields),
+                annotator.footing(self.text, self.problem),
+            ]
+        )
 
 
 def _broken(parts: tuple[Part, ...]) -> Iterator[Part]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from dbinspect import limits
 from dbinspect.explaining.parts import FAULT, ODD, Part, show_number
-from dbinspect.explaining.payloads import described
+from dbinspect.explaining.payloads import Context
 from dbinspect.formats import wire
 from dbinspect.formats.datum import DATUM, MULTI_LABEL, REPEATED_LABEL
 from dbinspect.formats.opaque import as_text
@@ -41,6 +41,12 @@ def message_parts(data: bytes, message: Message | None) -> tuple[Part, ...]:
     return _Reader(data).message(0, len(data), message, depth=0)
 
 
+def lone_field(data: bytes, message: Message) -> Part:
+    """The first field of `data`, without the notes that depend on the fields beside it."""
+    tokens = wire.walk(data, fold=_LONGEST_UNFOLDED)
+    return _Reader(data).parts(tokens, len(data), message, depth=0)[0]
+
+
 class _Reader:
     def __init__(self, data: bytes) -> None:
         self.data = data
@@ -49,10 +55,12 @@ class _Reader:
         self, start: int, end: int, message: Message | None, depth: int
     ) -> tuple[Part, ...]:
         tokens = wire.walk(self.data, start, end, fold=_LONGEST_UNFOLDED)
-        parts = self._parts(tokens, end, message, depth)
-        return described(_with_repeats_noted(parts, message), message) if message else tuple(parts)
+        parts = self.parts(tokens, end, message, depth)
+        if message is None:
+            return tuple(parts)
+        return tuple(map(Context.of(parts, message).noted, _with_repeats_noted(parts, message)))
 
-    def _parts(
+    def parts(
         self, tokens: Iterator[wire.Token], end: int, message: Message | None, depth: int
     ) -> list[Part]:
         """The fields up to the end of the message, or of the group that they are in."""
@@ -61,7 +69,7 @@ class _Reader:
             for token in tokens:
                 part, field = self._identified(token, message)
                 if token.wire_type == GROUP_START:
-                    inner = tuple(self._parts(tokens, end, None, depth + 1))
+                    inner = tuple(self.parts(tokens, end, None, depth + 1))
                     payload = self.data[token.end : inner[-1].end]
                     parts.append(part._replace(payload=payload, fields=inner))
                     continue

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,84 +15,80 @@ from dbinspect.formats.schema import Message
 from dbinspect.spans import Array
 from dbinspect.text import counted, quoted, show_shape
 
-_LISTED = 8  # numbers that are given one by one, and not as a range
+LISTED = 8  # numbers that are given one by one, and not as a range
 _SIZES = ("channels", "height", "width")
 _DIMENSIONS = ("dim", "dims")
+TELLING = ("num", *_SIZES, *_DIMENSIONS, "shape", "encoded")  # the fields that a `Context` reads
 
 
-def described(parts: Sequence[Part], message: Message) -> tuple[Part, ...]:
-    """The parts, with a note on each that holds bytes or an array."""
-    values = {part.name: part.value for part in parts if not part.broken}
-    shape = _shape(parts, values)
-    noted = []
-    for part in parts:
-        if part.name and not part.broken and isinstance(part.value, np.ndarray):
-            part = _holding(part, _numbers_note(part, shape, values))
-        elif part.name and not part.broken and isinstance(part.value, bytes):
-            in_datum = message.name == "Datum"
-            note, tone = _data_note(part.value, shape, values) if in_datum else ("", "")
-            part = _holding(part, note or _bytes_note(part.value, shape), tone)
-        noted.append(part)
-    return tuple(noted)
+class Context(NamedTuple):
+    """What the fields of a message say about the long ones among them."""
 
+    shape: tuple[int, ...]
+    in_datum: bool
+    encoded: bool
+    has_data: bool
 
-def _holding(part: Part, note: str, tone: str = "") -> Part:
-    return part._replace(note=note).noted(part.note, tone)
+    @classmethod
+    def of(cls, parts: Sequence[Part], message: Message) -> Context:
+        values = {part.name: part.value for part in parts if not part.broken}
+        shape, encoded = tuple(_shape(parts, values)), values.get("encoded") is True
+        in_datum = message.name == "Datum"
+        return cls(shape, in_datum, encoded, in_datum and bool(values.get("data")))
+
+    def noted(self, part: Part) -> Part:
+        """The part, with a note if it holds bytes or an array."""
+        if not part.name or part.broken or not isinstance(part.value, np.ndarray | bytes):
+            return part
+        if isinstance(part.value, bytes):
+            note, tone = self.of_bytes(part.value)
+        else:
+            note, tone = self._of_numbers(part), ""
+        return part._replace(note=note).noted(part.note, tone)
+
+    def fills(self, count: int) -> bool:
+        return 0 < len(self.shape) <= LISTED and min(self.shape) > 0 and prod(self.shape) == count
+
+    def _of_numbers(self, part: Part) -> str:
+        numbers = part.value
+        if 0 < len(numbers) <= LISTED:
+            note = f"{numbers.dtype.type.__name__}: {', '.join(map(show_number, numbers))}"
+        else:
+            shaped = self.fills(len(numbers)) and part.name not in _DIMENSIONS
+            note = array_note(numbers, self.shape if shaped else [len(numbers)])
+        if part.name == "float_data" and self.has_data:
+            note += "; beside data, so Caffe's Data layer ignores it"
+        return note if part.run else f"packed {note}"
+
+    def of_bytes(self, data: bytes) -> tuple[str, str]:
+        """A note and a tone."""
+        if self.encoded:
+            return image_note(data)
+        if not data:
+            return "empty", ""
+        fills = self.fills(len(data))
+        if not fills and images.image_type(data):
+            note, _ = image_note(data)
+            return (f"{note}, but encoded is not set", FAULT) if self.in_datum else (note, "")
+        if not fills and self.in_datum and self.shape:
+            return f"{show_shape(self.shape)} calls for {counted(prod(self.shape), 'byte')}", FAULT
+        note = array_note(np.frombuffer(data, np.uint8), self.shape if fills else [len(data)])
+        text = as_text(data) if not fills or len(data) in self.shape else None
+        return note if text is None else f"{note}; as text, {quoted(text)}", ""
 
 
 def _shape(parts: Sequence[Part], values: dict[str | None, Any]) -> list[int]:
     """The sizes that a Datum, a BlobProto or a TensorProto declares."""
     if any(name in values for name in _SIZES):
         names = ("num", *_SIZES) if "num" in values else _SIZES
-        return [_last(values.get(name, 0)) for name in names]
+        return [_each(values.get(name, 0))[-1] for name in names]
     nested = (inner for part in parts if part.name == "shape" for inner in part.fields)
     dims = (it for it in (*parts, *nested) if it.name in _DIMENSIONS and not it.broken)
-    return [size for part in dims for size in np.ravel(part.value).tolist()]
+    return [size for part in dims for size in _each(part.value)]
 
 
-def _last(value: int | Array) -> int:
-    return value if isinstance(value, int) else int(value[-1])
-
-
-def _fills(shape: list[int], count: int) -> bool:
-    return 0 < len(shape) <= _LISTED and min(shape) > 0 and prod(shape) == count
-
-
-def _numbers_note(part: Part, shape: list[int], values: dict[str | None, Any]) -> str:
-    numbers = part.value
-    if _fills(shape, len(numbers)) and len(numbers) > _LISTED and part.name not in _DIMENSIONS:
-        note = array_note(numbers, shape)
-    elif 0 < len(numbers) <= _LISTED:
-        note = f"{numbers.dtype}: {', '.join(map(show_number, numbers))}"
-    else:
-        note = array_note(numbers, [len(numbers)])
-    if part.name == "float_data" and values.get("data"):
-        note += "; beside data, so Caffe's Data layer ignores it"
-    return note if part.run else f"packed {note}"
-
-
-def _data_note(data: bytes, shape: list[int], values: dict[str | None, Any]) -> tuple[str, str]:
-    """A note and a tone for a Datum's `data`, unless it simply holds its pixels."""
-    if values.get("encoded") is True:
-        return image_note(data)
-    if not data or _fills(shape, len(data)):
-        return "", ""
-    if images.image_type(data):
-        return f"{image_note(data)[0]}, but encoded is not set", FAULT
-    if not shape:
-        return "", ""
-    return f"{show_shape(shape)} calls for {counted(prod(shape), 'byte')}", FAULT
-
-
-def _bytes_note(data: bytes, shape: list[int]) -> str:
-    if not data:
-        return "empty"
-    fills = _fills(shape, len(data))
-    if not fills and images.image_type(data):
-        return image_note(data)[0]
-    note = array_note(np.frombuffer(data, np.uint8), shape if fills else [len(data)])
-    text = as_text(data) if not fills or max(shape) == len(data) else None
-    return note if text is None else f"{note}; as text, {quoted(text)}"
+def _each(value: int | Array) -> list[int]:
+    return [value] if isinstance(value, int) else value.tolist()
 
 
 def image_note(data: bytes) -> tuple[str, str]:

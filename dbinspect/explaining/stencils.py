@@ -1,197 +1,177 @@
-"""Rendering many Datums at once.
+"""Rendering a family of records at once.
 
-Datums of one shape and size differ only in their numbers and their label. One of them is
-explained and rendered with holes, and that stencil is filled in for all, a column for each hole.
+Its model is rendered with holes, and each hole is filled from a column with a cell for each record.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from itertools import groupby, repeat
 from typing import Any
 
 import numpy as np
 
-from dbinspect.analysis.lookup import UNCOUNTED
+from dbinspect.explaining import columns
 from dbinspect.explaining.annotated import Annotator, Row, Widths, preview
-from dbinspect.explaining.explain import Explanation, explain_record
-from dbinspect.explaining.fields import message_parts
+from dbinspect.explaining.explain import Explanation
+from dbinspect.explaining.families import Place
+from dbinspect.explaining.fields import lone_field
 from dbinspect.explaining.parts import Part, show_number
-from dbinspect.explaining.payloads import range_note
-from dbinspect.formats.batch import Batch, Block
-from dbinspect.formats.datum import DATUM, DatumFormat
-from dbinspect.formats.record import Record
-from dbinspect.formats.schema import FIXED32, VARINT
+from dbinspect.formats.schema import LENGTH, VARINT
 from dbinspect.render.jsonout import dumps
-from dbinspect.render.terminal import cells
-from dbinspect.spans import Array, Bytes, Ints, Spans, groups
+from dbinspect.spans import Array, Ints, Mask, Spans
 from dbinspect.stores.base import Chunk
-from dbinspect.text import show_key
+from dbinspect.text import counted, show_key
+
+Column = str | Iterable[str]  # a string is every record's cell
 
 _HOLE = "\0"
-_HOLES = re.compile(r'\x00+|"\\u0000"|\\u0000')  # as text, as a JSON value, within a JSON string
-_WORTH_A_STENCIL = 3  # records
-_FIRST_TEXT_BYTE = ord("\t")
+_HOLES = re.compile(r'\x00+|"\\u0000"')  # in text, and as a JSON value
 _PLAIN_KEYS = re.compile(rb"[ !#-\[\]-~]*")  # nothing that text or JSON escapes
-_byte_range_note = cache(range_note)
-
-Columns = list[Iterable[Any]]
+_NARROW_BYTES, _NARROW_OFFSETS = 4, 10**6  # up to here, a column has its least width
 
 
-def stencilled(batch: Batch, annotator: Annotator | None) -> Iterator[tuple[Ints, list[str]]]:
-    """Those rows of a batch of Datums that have others like them, and the text of each."""
-    for block in batch.blocks if batch.indices[0] != UNCOUNTED else ():
-        raw = block.layout.dtype == "uint8"
-        if block.layout.encoded or (annotator and annotator.with_bits and not raw):
-            continue
-        for _, among in groups(batch.chunk.values.sizes[block.rows]):
-            if len(among) >= _WORTH_A_STENCIL and (family := _Family.of(batch, block, among)):
-                stencil, columns = _text(family, annotator) if annotator else _json(family)
-                form = _HOLES.sub("%s", stencil.replace("%", "%%"))
-                yield family.rows, list(map(form.__mod__, zip(*columns, strict=True)))
-
-
-@dataclass
-class _Family:
-    """Records whose bytes equal the model's, but for their numbers and their label's digits."""
-
-    model: Explanation
-    label: Part | None
-    held: list[Part]  # the fields that hold the numbers
-    rows: Ints
-    chunk: Chunk
-    numbers: Array  # a row for each record
-
-    @classmethod
-    def of(cls, batch: Batch, block: Block, among: Ints) -> _Family | None:
-        layout, rows = block.layout, block.rows[among]
-        payloads = block.payloads.take(among)
-        numbers = layout.arrays(payloads.buffer, payloads.offsets).reshape(len(rows), -1)
-        if layout.dtype != "uint8":
-            usual = np.isfinite(numbers).all(axis=1)
-        else:  # 1-D bytes that may be text are quoted one by one
-            flat = layout.size in (layout.shape or ())
-            usual = numbers.min(axis=1) < _FIRST_TEXT_BYTE if flat else np.ones(len(rows), bool)
-        if not usual.any():
-            return None
-        values, format, first = batch.chunk.values.take(rows), DatumFormat(), int(usual.argmax())
-        model = explain_record(Record(0, b"", values[first], format.parse(values[first])), format)
-        held = [it for it in model.fields if it.name in ("data", "float_data")]
-        labels = [it for it in model.fields if it.number == 5]
-        if not (
-            _holds_plainly(held) and all(it.wire_type == VARINT and not it.tone for it in labels)
-        ):
-            return None
-        skeletons = _skeletons(values, held, labels)
-        alike = usual & (skeletons == skeletons[first]).all(axis=1)
-        rows, numbers = (rows, numbers) if alike.all() else (rows[alike], numbers[alike])
-        return cls(model, next(iter(labels), None), held, rows, batch.chunk.take(rows), numbers)
-
-    def between(self, start: int, end: int) -> list[bytes]:
-        values = self.chunk.values
-        return Spans(
-            values.buffer, values.offsets + start, np.full(len(values), end - start)
-        ).tolist()
-
-    def identities(self, spelled: Callable[[bytes], str]) -> Columns:
-        """The positions and the keys."""
-        positions, keys = self.chunk.positions.tolist(), self.chunk.keys.tolist()
-        if _PLAIN_KEYS.fullmatch(b"".join(keys)):
-            return [positions, map(spelled(b"%s").__mod__, map(bytes.decode, keys))]
-        return [positions, map(spelled, keys)]
-
-    def labels(self, label: Part, render: Callable[[Part], str]) -> Iterator[str]:
-        fields = self.between(label.offset, label.end)
-        parts = {
-            it: message_parts(it, DATUM)[0]._replace(offset=label.offset) for it in set(fields)
-        }
-        return map({raw: render(part) for raw, part in parts.items()}.__getitem__, fields)
-
-    def ranges(self) -> Iterator[str]:
-        lows, highs = self.numbers.min(axis=1), self.numbers.max(axis=1)
-        if lows.dtype == np.uint8:
-            return map(_byte_range_note, lows.tolist(), highs.tolist())
-        return map(range_note, lows, highs)
-
-
-def _holds_plainly(held: list[Part]) -> bool:
-    """Whether the numbers are floats one by one, or one field whose note ends in their range."""
-    if all(_is_float(part) for part in held):
+def fitting(values: Spans, family: list[Place], annotator: Annotator | None) -> Mask | bool:
+    """Which records the table of the first, which is the model, can be filled in for."""
+    if annotator is None:
         return True
-    return len(held) == 1 and not held[0].tone and ":" not in held[0].note
+    if annotator.with_bits and any(it.part.wire_type not in (VARINT, LENGTH) for it in family):
+        return False
+    longest = np.max([it.heads.sizes for it in family], axis=0).clip(_NARROW_BYTES)
+    narrow = values.sizes < _NARROW_OFFSETS
+    as_wide: Mask = (longest == longest[0]) & narrow & narrow[0]
+    return as_wide
 
 
-def _is_float(part: Part) -> bool:
-    return part.wire_type == FIXED32 and not part.run
+def text(
+    model: Explanation, chunk: Chunk, family: list[Place], annotator: Annotator
+) -> Iterator[str]:
+    table = annotator.table(model.fields)
+    widths = Widths.of(table)
+    sizes = _spelled(chunk.values.sizes, partial(counted, noun="byte"))
+    heading = annotator.heading(_HOLE, model.title, _HOLE, _HOLE)
+    pieces = [*_filled(heading, *_identities(chunk, show_key), sizes)]
+    pieces.append(annotator.line(table[0], widths))
+    for place in family:
+        pieces += _lines(place, family, annotator, widths)
+    return _joined([*pieces, annotator.footing(None, None)])
 
 
-def _skeletons(values: Spans, held: list[Part], labels: list[Part]) -> Bytes:
-    """Each value without its numbers and its label's digits."""
-    mask = np.full(values.sizes[0], 0xFF, np.uint8)
-    for part in held:
-        mask[part.start : part.end] = 0
-        if part.run:
-            mask[part.offset : part.end : len(part.tag) + 4] = 0xFF
-    for part in labels:
-        mask[part.start : part.end] = 0x80
-    kept = np.flatnonzero(mask)
-    skeletons: Bytes = values.buffer[values.offsets[:, None] + kept] & mask[kept]
-    return skeletons
+def _lines(
+    place: Place, family: list[Place], annotator: Annotator, widths: Widths
+) -> Iterator[Column]:
+    part, depth, payloads = place.part, len(place.path), place.payloads
+    rows = annotator.rows([part], depth)
+
+    def line(row: Row) -> str:
+        """Without its offset."""
+        return annotator.line(row._replace(offset=0), widths)[widths.offset :]
+
+    def holed(row: Row, offsets: Ints, raws: Iterable[str], last: Column) -> Iterator[Column]:
+        yield _spelled(offsets, f"%{widths.offset}d".__mod__)
+        padded = map(str.ljust, raws, repeat(widths.raw))
+        yield from _filled(line(row._replace(raw=_HOLE * widths.raw)), padded, last)
+
+    if part.wire_type in (VARINT, LENGTH):
+        yield _spelled(place.offsets, f"%{widths.offset}d".__mod__)
+        yield columns.of_heads(place, lambda it: line(next(annotator.rows([it], depth))))
+        next(rows)
+    else:  # a float, or the first two of a run
+        floats, size = columns.numbers(part, payloads), int(place.heads.sizes[0])
+        for at in range(1 + part.run):
+            fields = Spans(payloads.buffer, place.heads.offsets + at * size, place.heads.sizes)
+            raws, values = map(bytes.hex, fields.tolist(), repeat(" ")), floats[:, at]
+            row, offsets = next(rows)._replace(value=_HOLE), place.offsets + at * size
+            yield from holed(row, offsets, raws, map(show_number, values))
+    if place.holds_many:
+        row = next(rows)._replace(value=_HOLE, about=None)
+        skip = int(row.offset) - part.offset if part.run else place.heads.sizes
+        rest = Spans(payloads.buffer, place.fields.offsets + skip, place.fields.sizes - skip)
+        notes = (note for note, _ in columns.notes(place, family))
+        yield from holed(row, place.offsets + skip, map(preview, rest.views()), notes)
 
 
-def _without_range(note: str) -> str:
-    return f"{note.partition(', ')[0]}, {_HOLE}"
+def json(model: Explanation, chunk: Chunk, family: list[Place]) -> Iterator[str]:
+    holes = dict.fromkeys(("index", "key", "size"), _HOLE)
+    whole = dumps({**model.to_json(), **holes, "fields": _HOLE}) + "\n"
+    *start, _, end = _filled(whole, *_identities(chunk, dumps), _spelled(chunk.values.sizes), "")
+    return _joined([*start, *_json_list(family, ()), end])
 
 
-def _text(family: _Family, annotator: Annotator) -> tuple[str, Columns]:
-    model, rows = family.model, annotator.table(family.model)
-    widths = Widths.of(rows)
-    lines, columns = [annotator.heading(model, _HOLE, _HOLE)], family.identities(show_key)
-    floats = iter(family.numbers.T)
-
-    def label_line(label: Part) -> str:
-        return annotator.line(next(annotator.rows([label])), widths)
-
-    for row in rows:
-        part = row.about
-        if part and part is family.label:
-            lines.append(_HOLE)
-            columns.append(family.labels(part, label_line))
-            continue
-        if part and part.name == "float_data" and _is_float(part):
-            row = _holed_float(row, part)
-            raws = family.between(part.start, part.end)
-            columns += [raw.hex(" ") for raw in raws], map(show_number, next(floats))
-        elif part and part is family.held[0]:
-            about = part._replace(note=_without_range(part.note))
-            columns += map(preview, family.between(int(row.offset), part.end)), family.ranges()
-            row = row._replace(raw=_HOLE * cells(row.raw), about=about)
-        lines.append(annotator.line(row, widths))
-    return "".join(lines) + annotator.footing(model), columns
+def _json_list(family: list[Place], path: tuple[int, ...]) -> Iterator[Column]:
+    yield "["
+    for at, place in enumerate(it for it in family if it.path == path):
+        yield ", " * bool(at)
+        yield from _json_fields(place, family)
+    yield "]"
 
 
-def _holed_float(row: Row, part: Part) -> Row:
-    digits = part.payload.hex(" ")
-    before, _, after = row.raw.rpartition(digits)
-    value = re.sub(r"(?<=m)[^\x1b]+|^[^\x1b]+", _HOLE, row.value)  # within any colour codes
-    return row._replace(raw=before + _HOLE * len(digits) + after, value=value)
+def _json_fields(place: Place, family: list[Place]) -> Iterator[Column]:
+    part, offsets, sizes = place.part, place.offsets, _spelled(place.fields.sizes)
+
+    def form(part: Part, *names: str) -> str:
+        return dumps({**part.to_json(), **dict.fromkeys(("offset", *names), _HOLE)})
+
+    if part.wire_type == VARINT:
+        start, _ = _HOLES.split(form(part))
+        yield from (start, _spelled(offsets))
+        yield columns.of_heads(place, lambda it: _HOLES.split(form(it))[1])
+    elif part.wire_type != LENGTH:
+        first = next(part.unfolded()) if part.run else part
+        stencil = form(first, "value")
+        for at, floats in enumerate(columns.numbers(part, place.payloads).T):
+            yield ", " * bool(at)
+            yield from _filled(stencil, _spelled(offsets + at * first.size), _json_floats(floats))
+    elif place.holds_many:
+        stencil = form(part._replace(tone=""), "size", "value", "note")
+        notes = map(cache(_json_note), columns.notes(place, family))
+        yield from _filled(stencil, _spelled(offsets), sizes, _json_values(place), notes)
+    else:
+        *start, _, end = _filled(form(part, "size", "fields"), _spelled(offsets), sizes, "")
+        yield from (*start, *_json_list(family, (*place.path, part.offset)), end)
 
 
-def _json(family: _Family) -> tuple[str, Columns]:
-    whole = {**family.model.to_json(), "index": _HOLE, "key": _HOLE}
-    columns, label, held = family.identities(dumps), family.label, family.held[0]
-    floats = iter(family.numbers.T)
-    for at, field in enumerate(whole["fields"]):
-        if label and field["offset"] == label.offset:
-            whole["fields"][at] = _HOLE
-            columns.append(family.labels(label, lambda part: dumps(part.to_json())))
-        elif field["name"] == "float_data" and field["wire_type"] == FIXED32:
-            field["value"] = _HOLE
-            columns.append(next(floats).tolist())
-        elif field["offset"] == held.offset:
-            field |= {"value": _HOLE, "note": _without_range(held.note)}
-            hexes = (f'"{it.hex()}"' for it in map(np.ndarray.tobytes, family.numbers))
-            columns += hexes if held.name == "data" else family.numbers.tolist(), family.ranges()
-    return dumps(whole) + "\n", columns
+def _json_note(said: tuple[str, str]) -> str:
+    note, tone = said
+    return dumps(note) + (f', "tone": "{tone}"' if tone else "")
+
+
+def _json_floats(floats: Array) -> Column:
+    return map(repr if np.isfinite(floats).all() else dumps, floats.tolist())
+
+
+def _json_values(place: Place) -> Column:
+    if isinstance(place.part.value, bytes):
+        return (f'"{payload.hex()}"' for payload in place.payloads.views())
+    return map(cache(lambda field: dumps(lone_field(field, place.message).value)), place.fields)
+
+
+def _identities(chunk: Chunk, spell: Callable[[bytes], str]) -> tuple[Column, Column]:
+    """The positions and the keys."""
+    positions, keys = map(str, chunk.positions.tolist()), chunk.keys.tolist()
+    if _PLAIN_KEYS.fullmatch(b"".join(keys)):
+        return positions, map(spell(b"%s").__mod__, map(bytes.decode, keys))
+    return positions, map(spell, keys)
+
+
+def _spelled(numbers: Ints, spell: Callable[[Any], str] = str) -> Column:
+    if (numbers == numbers[0]).all():
+        return spell(int(numbers[0]))
+    return map(cache(spell), numbers.tolist())
+
+
+def _filled(stencil: str, *fillings: Column) -> Iterator[Column]:
+    *before, last = _HOLES.split(stencil)
+    for words, filling in zip(before, fillings, strict=True):
+        yield from (words, filling)
+    yield last
+
+
+def _joined(pieces: list[Column]) -> Iterator[str]:
+    merged: list[Iterable[str]] = []
+    for constant, group in groupby(pieces, lambda piece: isinstance(piece, str)):
+        some = list(group)
+        merged += [repeat("".join(map(str, some)))] if constant else some
+    return map("".join, zip(*merged, strict=False))

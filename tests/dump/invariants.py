@@ -27,7 +27,7 @@ def assert_explained(value):
     for format in (None, *FORMATS):
         explanation = dbinspect.decode(value, format=format)
         assert_tiled(json.loads(dumps(explanation.to_json()))["fields"], 0, len(value))
-        text = Annotator(Terminal(width=80), with_bits=True).render(explanation)
+        text = explanation.render(Annotator(Terminal(width=80), with_bits=True))
         assert text.replace("\n", "").isprintable()
 
 

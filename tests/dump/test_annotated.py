@@ -148,18 +148,19 @@ def test_a_cut_shows_inside_nested_messages_and_image_files():
 
 
 def test_warnings_wrap_to_the_terminal():
-    text = Annotator(Terminal(True, width=80)).render(dbinspect.decode(SMALL + field(5, 0.5)))
+    text = dbinspect.decode(SMALL + field(5, 0.5)).render(Annotator(Terminal(True, width=80)))
     assert max(map(cells, text.splitlines())) <= 80
     assert "stock Caffe skips" in text
 
 
 @pytest.mark.parametrize(
     "annotator",
-    [None, Annotator(), Annotator(Terminal(True, width=80), True, {1: "100%", 200: "\0"})],
-    ids=["json", "plain", "painted"],
+    [None, Annotator(), Annotator(Terminal(), True, {1: "100%", 200: "\0"})],
+    ids=["json", "plain", "bits"],
 )
 @pytest.mark.parametrize("key", [b"%08d", b'%d%%s"\\x41\0\xff'])
-def test_records_rendered_together_read_as_they_do_alone(tmp_path, annotator, key):
+def test_records_rendered_together_read_as_they_do_alone(tmp_path, annotator, key, monkeypatch):
+    monkeypatch.setattr("dbinspect.explaining.pages._WORTH_A_STENCIL", 1)
     labels = [None, 0, 1, 200, 300, -1, -2]
     tails = [b"", field(7, 0), field(5, 4), field(9, b"%s\0"), field(8, 0.5)]
     shapes = [(1, 2, 2), (2, 2, 1), (1, 1, 2), (3, 5, 5)]
@@ -179,10 +180,48 @@ def test_records_rendered_together_read_as_they_do_alone(tmp_path, annotator, ke
     values += [field(5, n) + datum(noise(1, 7, 7)) for n in range(4)]
     values += [datum(np.frombuffer(it, np.uint8)[None, None]) for it in (b"\0ab", b"abc") * 3]
     path = write_store(tmp_path / "db", {key % n: it for n, it in enumerate(values)})
-    render = annotator.render if annotator else lambda it: dumps(it.to_json()) + "\n"
-    with dbinspect.open(path, format="datum") as db:
+    assert_together_as_alone(path, "datum", annotator)
+
+
+def assert_together_as_alone(path, format, annotator):
+    with dbinspect.open(path, format=format) as db:
         together = "".join(page.text for page in pages(db, annotator))
-        assert together.split("\n") == "".join(map(render, dbinspect.explain(db))).split("\n")
+        alone = (
+            it.render(annotator) if annotator else dumps(it.to_json()) + "\n"
+            for it in dbinspect.explain(db)
+        )
+        assert together.split("\n") == "".join(alone).split("\n")
+
+
+def tensors(n):
+    pixels = (
+        field(1, 2) + field(1, n % 3 + 1) + field(2, 3) + field(5, bytes([n] * (n % 3 * 2 + 2)))
+    )
+    return field(1, pixels) + field(1, field(2, 2) + field(4, bytes([n])) + field(7, b"n%d" % n))
+
+
+@pytest.mark.parametrize("annotator", [None, Annotator()], ids=["json", "plain"])
+@pytest.mark.parametrize(
+    ("format", "make"),
+    [
+        ("datum", lambda n: datum(noise(1, 1 + n % 5, 1 + n * n % 61, seed=n), n * 9)),
+        ("datum", lambda n: datum(np.linspace(-n, 1, 12).reshape(1, 2 + n % 2, -1), n)),
+        ("datum", lambda n: SMALL + field(5, n / 7) + field(8, b"%d.png" % n)),
+        ("ssd", lambda n: ssd_value(encoded_datum(PNG + bytes(n), -1), [(n, 0, n / 9, 1, 1)] * 2)),
+        ("caffe2", tensors),
+        (
+            "blob",
+            lambda n: field(7, field(1, bytes([3, 4]))) + field(5, noise(48, seed=n).tobytes()),
+        ),
+    ],
+)
+def test_so_do_nested_records_and_those_with_a_byte_changed(tmp_path, annotator, format, make):
+    values = list(map(make, range(60)))
+    for at, byte in np.random.default_rng(0).integers(0, 256, (150, 2)).tolist():
+        changed = bytearray(values[byte % 60])
+        changed[at % len(changed)] = byte
+        values.append(bytes(changed))
+    assert_together_as_alone(write_store(tmp_path / "db", values), format, annotator)
 
 
 def test_a_selection_keeps_positions_and_names_classes(cli, tmp_path):
