@@ -72,6 +72,11 @@ class Database:
         """What reading has so far found to be out of reach."""
         return self.store.damage
 
+    @property
+    def parent(self) -> Database | None:
+        """What a selection chose from; None for a whole database."""
+        return self._within
+
     def __repr__(self) -> str:
         chosen = f" {self.selection}" if self.selection else ""
         return f"<Database {self.path} ({self.store.backend}, {self.format.name}){chosen}>"

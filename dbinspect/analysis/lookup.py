@@ -14,7 +14,7 @@ _LEAVES_WORTH_COUNTING = 50_000
 
 def looked_up(db: Database) -> Batch | None:
     """The records of a selection of keys alone, where counting up to them would be slow."""
-    keys, whole = db.selection.keys, db._within
+    keys, whole = db.selection.keys, db.parent
     if whole is None or not keys or db.selection != Selection(keys=keys, seed=db.selection.seed):
         return None
     if int(db.store.figures().get("leaf_pages", 0)) <= _LEAVES_WORTH_COUNTING:

@@ -102,9 +102,7 @@ class Measurements:
 
 
 def _whole(db: Database) -> Database:
-    if not db.selection:
-        return db
-    return Database(db.store, db.format.name, partial=db.partial, workers=db.workers)
+    return db if db.parent is None else _whole(db.parent)
 
 
 @contextmanager
