@@ -26,7 +26,7 @@ _ACROSS_STORES = "split-leak"  # its groups are a key of this store and one of t
 
 def browsable(finding: Finding, stores: Stores) -> bool:
     """Whether a finding is about records of the store on show."""
-    return bool(finding.keys) and finding.where == str(stores.own.path)
+    return bool(finding.keys) and finding.store == str(stores.own.path)
 
 
 def findings_panel(checkup: Checkup | None, stores: Stores, look: Look, most: int = 60) -> Html:
@@ -63,7 +63,7 @@ def _fix_line(line: str) -> Html:
 
 
 def _offenders(finding: Finding, stores: Stores, look: Look) -> Html | None:
-    home = next((db for db in stores if db is not None and str(db.path) == finding.where), None)
+    home = next((db for db in stores if db is not None and str(db.path) == finding.store), None)
 
     def card(key: bytes, db: Database | None) -> Html:
         if db is None or key not in db:
