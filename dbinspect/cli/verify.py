@@ -23,6 +23,7 @@ def configure(parser: ArgumentParser) -> None:
     add("db", metavar="DB", help=f"{options.DB_HELP}; or the folder of a train and a test store")
     add("source", nargs="+", metavar="SOURCE", help="what it should hold")
     add("--labels-only", action="store_true", help="compare no pixels: the images may be gone")
+    add("--paired", action="append", metavar="LABELS", help="DB_labels should hold it, in step")
     options.add_json(parser)
     conversion_options.add_sources(parser)
     conversion_options.add_repairs(parser)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import closing
-from functools import reduce
 from itertools import takewhile
 from pathlib import Path
 
@@ -35,8 +34,7 @@ class Job:
         for source in records.sources:
             source.insist()
         self.pairings = pairings(records, options, reading)
-        matched = [pairing.matched[0] for pairing in self.pairings if pairing.matched]
-        self.plan = Plan(records, options, reduce(np.intersect1d, matched) if matched else None)
+        self.plan = Plan(records, options, self.pairings)
         self.failures = dict(self.plan.failures)
         self.names = self._new_names()
 

@@ -5,16 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from dbinspect.conversion.options import (
-    COMPACT,
-    Options,
-    read_keys,
-    read_label_map,
-)
+from dbinspect.conversion.options import COMPACT, Options, read_keys, read_label_map
+from dbinspect.conversion.pairing import Pairing
 from dbinspect.conversion.repairs import Repairs
 from dbinspect.conversion.survey import Survey, survey
 from dbinspect.errors import InputError
@@ -38,9 +35,9 @@ class Share(NamedTuple):
 
 
 class Plan:
-    def __init__(self, records: Merged, options: Options, among: Ints | None = None) -> None:
-        """Choose from the records, or only from those `among` them."""
-        self.records, self.options = records, options
+    def __init__(self, records: Merged, options: Options, pairings: list[Pairing]) -> None:
+        """Choose from the records that have a partner in each of the `pairings`."""
+        self.records, self.options, self.pairings = records, options, pairings
         self.dropped: dict[str, int] = {}  # by reason
         self.failures: Failures = {}
         self.notes: list[str] = []
@@ -48,7 +45,9 @@ class Plan:
         self.shuffled = by_default if options.shuffle is None else options.shuffle
         self.repairs = Repairs.of(options)
         self._positions = options.selection.resolve(records)
-        if among is not None:
+        matched = [pairing.matched[0] for pairing in pairings if pairing.matched]
+        if matched:
+            among = reduce(np.intersect1d, matched)
             self._keep(np.isin(self._listed(), among), "without a partner")
         if options.exclude_keys is not None:
             self._keep(_not_excluded(records, self._positions, options, self.notes), "excluded")
@@ -58,7 +57,7 @@ class Plan:
         self.reordered = self.shuffled or options.renumber or len(records.sources) > 1
         # What `--check-size` drops shows only as it is written, too late to decide on the keys.
         unforeseen = options.check_size and self._must_foresee_drops
-        cut = options.split or among is not None or unforeseen
+        cut = options.split or matched or unforeseen
         self.whole = not (self.reordered or cut or self._drops_some())
 
     @property
@@ -98,7 +97,12 @@ class Plan:
                 self.notes.append(f"{some} had another label than the first, whose label stays")
             self._keep(first, "duplicate")
             found = found.take(first)
-        return _test_set(found, options.split, options.seed) if options.split else None
+        if not options.split:
+            return None
+        in_test = _test_set(found, options.split, options.seed)
+        if untested := len(np.setdiff1d(found.classes, found.classes[in_test])):
+            self.notes.append(f"the test set has no record of {counted(untested, 'label')}")
+        return in_test
 
     def _shares(self, in_test: Mask | None) -> Iterator[Share]:
         sets = {"": self._positions}
@@ -168,7 +172,8 @@ def _test_set(found: Survey, share: float, seed: int) -> Mask:
     )
     chosen, owed = np.zeros(len(first), bool), 0.0
     random, classes = np.random.default_rng([seed, 1]), found.classes[first]
-    if len(np.unique(classes)) == len(classes):  # such labels count or measure
+    alone = (np.unique(classes, return_counts=True)[1] == 1).sum()
+    if 4 * alone > 3 * len(classes):  # such labels count or measure, and are no classes
         classes = np.zeros_like(classes)
     for _, members in groups(classes):
         members = random.permutation(members[np.argsort(first[members])])

@@ -39,8 +39,7 @@ class StoredSource(Source):
             self.names = read_names(names)
 
     def count(self, limit: int = sys.maxsize) -> int:
-        known = None if self.db.damage else self.db.known_count
-        return self.db.count(limit) if known is None else min(known, limit)
+        return self.db.count(limit)
 
     def scan(
         self,

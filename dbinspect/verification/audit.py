@@ -13,6 +13,7 @@ import numpy as np
 
 from dbinspect.analysis.content_hash import Hashes, pixel_hashes
 from dbinspect.conversion.copying import Copy
+from dbinspect.conversion.pairing import Pairing
 from dbinspect.conversion.plan import Plan
 from dbinspect.conversion.repairs import Repairs
 from dbinspect.conversion.survey import survey
@@ -48,11 +49,11 @@ class Audit:
     """Does its work on creation. Of two sets of positions, `ours` are of inputs."""
 
     def __init__(
-        self, plan: Plan, records: Stores, targets: Stores | None, *, labels_only: bool
+        self, plan: Plan, records: Stores, paired: list[Stores], *, labels_only: bool
     ) -> None:
-        """`plan` says what the sources should have become; `targets` hold any vector labels."""
+        """`plan` says what the sources should have become; `paired` go with its pairings."""
         self.inputs, self.repairs, self.records = plan.records, plan.repairs, records
-        self._plan, self._targets, self._labels_only = plan, targets, labels_only
+        self._plan, self.paired, self._labels_only = plan, paired, labels_only
         self._workers = Workers(plan.options.jobs)
         self._files = all(isinstance(source, FileSource) for source in self.inputs.sources)
         self.changes: set[str] = set()  # that were worked out from the database
@@ -72,7 +73,7 @@ class Audit:
         """How many are the same byte for byte, and the inputs and records that are left."""
         wanted = self._plan.shares[0].positions
         done = np.zeros(self.inputs.count(), bool), np.zeros(self.records.count(), bool)
-        labels_elsewhere = self._targets or self.records.format.name == "ocr"
+        labels_elsewhere = self.paired or self.records.format.name == "ocr"
         if not (self._files or labels_elsewhere):
             with closing(Copy(self.inputs, self.repairs).chunks(wanted, "Verifying")) as chunks:
                 records, workers = self.records.chunks(), for_copying(self._workers)
@@ -87,7 +88,7 @@ class Audit:
         if self._files:  # names spare decoding everything twice
             self._held = read(self.records, theirs, Repairs(), pixels=False)
             given = fingerprints.unread(self.inputs, ours, self.repairs)
-            matching = Matching(given.prints, self._held.prints, 0)
+            matching = self._unmatched(given.prints)
             if matching.by_name():
                 if self._hashes_suffice:
                     measured = self._measured(
@@ -104,15 +105,18 @@ class Audit:
         repairs = self._worked_out(ours)
         given = read(self.inputs, ours, repairs, pixels=True)
         self._unreadable = given.failures
-        if self._targets and self.inputs.targets:
-            fingerprints.take_labels_from(self.inputs.targets, given.prints)
-            fingerprints.take_labels_from(self._targets, self._held.prints)
-        matching = Matching(given.prints, self._held.prints, self.identical)
+        matching = self._unmatched(given.prints)
         if not self._held.shapes and matching.shared("key"):  # opaque values go by their keys
             matching.on("key")
         lossy = "JPEG" in self._held.storage or "JPEG" in given.storage or self._jpeg_files
         matching.by_content(partial(self._measured, repairs), lossy=lossy)
         return matching
+
+    def _unmatched(self, given: fingerprints.Prints) -> Matching:
+        for pairing, stores in zip(self._plan.pairings, self.paired, strict=True):
+            fingerprints.add_to_labels(given, pairing)
+            fingerprints.add_to_labels(self._held.prints, Pairing(stores))
+        return Matching(given, self._held.prints, self.identical)
 
     @property
     def _jpeg_files(self) -> bool:
@@ -216,7 +220,7 @@ class Audit:
     @property
     def labelled(self) -> bool:
         """Whether the inputs say anything about labels."""
-        return bool(self._targets) or not all(
+        return bool(self.paired) or not all(
             isinstance(source, LabelledSource) and source.labels is None
             for source in self.inputs.sources
         )

@@ -66,6 +66,18 @@ def extra(audit: Audit) -> Iterator[Finding]:
         yield Finding("extra", "error", count, message, fix, _keys(audit.records, audit.extra))
 
 
+def unpartnered(audit: Audit) -> Iterator[Finding]:
+    """Records left over in a paired store put it out of step in Caffe's second epoch."""
+    for stores in audit.paired:
+        for held, partners in zip(audit.records.sources, stores.sources, strict=True):
+            if len(over := np.arange(held.count(), partners.count())):
+                message = (
+                    f"{partners.path} has {counted(len(over), 'record')} more than {held.path}"
+                )
+                keys = _keys(Merged([partners]), over)
+                yield Finding("extra", "error", len(over), message, _AGAIN, keys)
+
+
 def labels(audit: Audit) -> Iterator[Finding]:
     ours, theirs = audit.matching.pairs("label")
     wrong = (ours != theirs) & audit.labelled
@@ -83,7 +95,7 @@ def labels(audit: Audit) -> Iterator[Finding]:
             cause = "Each label of the source has become one other label throughout."
             fix = "If that was meant, verify with the same --relabel or --names."
     else:
-        message += ", counting boxes, text and targets"
+        message += ", counting boxes, text, targets and paired records"
     yield Finding("label", "error", len(positions), message, fix, keys, cause)
 
 

@@ -15,6 +15,7 @@ from dbinspect.analysis.content_hash import Hashes, pixel_hashes
 from dbinspect.conversion.draft import Draft
 from dbinspect.conversion.editing import WITH_LABELS, WITH_PIXELS
 from dbinspect.conversion.keys import INDEX
+from dbinspect.conversion.pairing import Pairing
 from dbinspect.conversion.repairs import Repairs
 from dbinspect.conversion.survey import content_hashes
 from dbinspect.formats import images, wire
@@ -189,11 +190,15 @@ def _measured(repairs: Repairs, measure: Callable[[Array], Hashes], batch: Batch
     return hashes
 
 
-def take_labels_from(targets: Merged, prints: Prints) -> None:
-    """Make the records of a second store the labels of these prints."""
-    present = prints["position"] < targets.count()
-    hashes = per_record(targets, prints["position"][present], Repairs(), pixel_hashes)
-    prints.put("label", present, hashes >> 1 | NOT_A_CLASS)
+def add_to_labels(prints: Prints, pairing: Pairing) -> None:
+    """Make the records of a paired store part of the labels of these prints."""
+    positions = pairing.positions(prints["position"])
+    present = positions[positions < pairing.partners.count()]
+    partners = read(pairing.partners, present, Repairs(), pixels=True, whole=False).prints
+    rows = np.searchsorted(positions, partners["position"])
+    columns = (prints["label"][rows], partners["label"], partners["content"].view(np.int64))
+    hashes = pixel_hashes(np.column_stack(columns)[:, None, None])
+    prints.put("label", rows, hashes >> 1 | NOT_A_CLASS)
 
 
 def unordered(arrays: Array) -> Hashes:

@@ -88,14 +88,14 @@ class Matching:
             self.partners[rows[ours.argsort()]] = self.partners[rows[theirs.argsort()]]
 
     def _by_outline(self, measuring: Measuring) -> None:
-        """Pair pictures that look alike: first those in one place, then those with one label."""
+        """Pair pictures that look alike: first those that agree in label or place too."""
         ours, theirs = self.unpaired()
         if not (len(ours) and len(theirs)):
             return
         outlines = measuring(
             outline, self.inputs["position"][ours], self.records["position"][theirs]
         )
-        for columns in (("position",), ("label",), ()):
+        for columns in (("position", "label"), ("label",), ("position",), ()):
             for grid in _GRIDS:
                 left, right = self.partners[ours] < 0, ~self._taken[theirs]
                 first = _mixed(self.inputs, ours[left], columns, _cells(outlines[0][left], *grid))

@@ -13,7 +13,7 @@ import numpy as np
 from dbinspect.analysis.coverage import Coverage
 from dbinspect.analysis.findings import Finding
 from dbinspect.conversion.options import Keywords, Options, several
-from dbinspect.conversion.pairing import labels_store
+from dbinspect.conversion.pairing import labels_store, pairings
 from dbinspect.conversion.plan import Plan
 from dbinspect.database import Database, DatabaseLike
 from dbinspect.errors import InputError
@@ -100,9 +100,9 @@ def verify(
         inputs = _inputs(sources[gone:], records, reading)
         for source in () if labels_only else inputs.sources:
             source.insist()
-        plan = Plan(inputs, settings)
-        targets = _targets(dbs, reading) if inputs.targets else None
-        audit = Audit(plan, records, targets, labels_only=labels_only)
+        plan = Plan(inputs, settings, pairings(inputs, settings, reading))
+        paired = [_paired(dbs, number, reading) for number in range(len(plan.pairings))]
+        audit = Audit(plan, records, paired, labels_only=labels_only)
         notes = [*inputs.notes, *plan.notes, *_notes(audit)]
         found = list(_findings(audit, settings.skip_bad, notes, whole=not selection))
         damage = tuple(it for db in dbs for it in db.damage)
@@ -138,11 +138,11 @@ def _inputs(sources: Sequence[DatabaseLike], records: Stores, reading: Reading) 
     return min(choices, key=lambda choice: abs(choice.count() - records.count()))
 
 
-def _targets(dbs: list[Database], reading: Reading) -> Stores:
-    """The stores of vector or float labels beside these."""
+def _paired(dbs: list[Database], number: int, reading: Reading) -> Stores:
+    """The stores of labels or masks that `convert` wrote beside these."""
     if dbs[0].selection:
         raise InputError(dbs[0].path, "has its labels in a second store", "Verify all of it.")
-    return Stores(database_at(labels_store(db.path), reading) for db in dbs)
+    return Stores(database_at(labels_store(db.path, number), reading) for db in dbs)
 
 
 def _findings(audit: Audit, skip_bad: bool, notes: list[str], *, whole: bool) -> Iterator[Finding]:
@@ -154,6 +154,7 @@ def _findings(audit: Audit, skip_bad: bool, notes: list[str], *, whole: bool) ->
             absent, unreadable, rejects = absent[~np.isin(absent, list(unreadable))], {}, []
         yield from findings.missing(audit, absent, unreadable, rejects)
     yield from findings.extra(audit)
+    yield from findings.unpartnered(audit)
     yield from findings.labels(audit)
     yield from findings.differences(audit)
     if whole and not (len(audit.missing) or len(audit.extra)):
@@ -167,5 +168,7 @@ def _notes(audit: Audit) -> Iterator[str]:
         changes.append("shuffled or otherwise reordered")
     if changes:
         yield f"worked out from the database: {', '.join(changes)}"
+    if not audit.labelled:
+        yield "the source has no labels, so none were compared"
     if audit.tolerated:
         yield f"{counted(audit.tolerated, 'record')} within the JPEG tolerance: {TOLERANCE}"
