@@ -68,6 +68,10 @@ class Tree(NamedTuple):
     def pages(self) -> int:
         return self.branch_pages + self.leaf_pages + self.overflow_pages
 
+    def is_plausible(self, page_size: int) -> bool:
+        """Whether its leaves could hold its entries: each at least one, of ten bytes or more."""
+        return self.leaf_pages <= self.entries <= self.leaf_pages * page_size // 10
+
 
 class Header(NamedTuple):
     """One meta page."""

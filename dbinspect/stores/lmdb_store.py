@@ -64,6 +64,8 @@ class LmdbStore(Store):
         if not snapshot:
             self._check_file(headers)
             self._choose(subdb, self._named_trees())
+            if not self.snapshot.tree.is_plausible(header.page_size):
+                self.count()  # names the damage
 
     def _headers(self) -> list[Header]:
         headers = read_headers(head_of(self.file))
@@ -146,7 +148,8 @@ class LmdbStore(Store):
 
     def count(self, limit: int = sys.maxsize) -> int:
         with self._lock:
-            return self._tree.count(limit)
+            # Whoever relies on the header's count will come this far, and learns if it was too low.
+            return min(self._tree.count(limit if limit < self.entries else sys.maxsize), limit)
 
     def figures(self) -> dict[str, int | str]:
         header, tree, name, _ = self.snapshot

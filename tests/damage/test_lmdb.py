@@ -23,7 +23,7 @@ from tests.damage.harm import (
 from tests.support import read_store
 
 ENTRIES = records(1200, side=28)
-TRANSACTION = 144  # the offset of a meta page's transaction number
+ENTRY_COUNT, TRANSACTION = 120, 144  # offsets in a meta page
 
 
 @pytest.fixture
@@ -101,6 +101,18 @@ def test_a_cut_within_the_last_large_value_is_noticed(tmp_path):
     cut(data, data.read_bytes().rindex(records(3, side=100)[b"00000002"]) + 9000)
     with pytest.raises(dbinspect.DamagedStoreError):
         dbinspect.stat(data)
+
+
+@pytest.mark.parametrize("stated", [0, 1, len(ENTRIES) - 1, len(ENTRIES) + 1, 1 << 50])
+def test_a_wrong_count_in_the_header_drops_no_record_in_silence(data, cli, tmp_path, stated):
+    original = shutil.copytree(data.parent, tmp_path / "original")
+    for page in range(2):
+        overwrite(data, page * PAGE + ENTRY_COUNT, struct.pack("<Q", stated))
+    assert "the header counts" in cli("convert", data, tmp_path / "new", "--shuffle").err
+    assert not (tmp_path / "new").exists()
+    assert cli("verify", data, original).code == 1
+    with dbinspect.open(data) as db, pytest.raises(dbinspect.DamagedStoreError):
+        db[len(db) - 1]
 
 
 def test_a_lost_stretch_is_named_once_however_it_is_read(data):

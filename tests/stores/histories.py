@@ -1,7 +1,7 @@
 """Stores with random histories, written by the C libraries, and every way to read them back.
 
 The suite runs the first few seeds. For more: python -m tests.stores.histories leveldb 0 1000
-A few histories in a thousand make LMDB 1.0 itself abort as it writes; go on from the next seed.
+A rare history makes LMDB itself fail or abort as it writes; go on from the next seed.
 """
 
 import pickle
