@@ -14,6 +14,7 @@ from dbinspect.errors import InputError, WriteError
 from dbinspect.exporting import arrays, contact_sheet, folder, table
 from dbinspect.exporting.signal_files import HIGHEST_RATE
 from dbinspect.exporting.sink import Outcome, Request
+from dbinspect.exporting.vacant import filling, is_vacant
 from dbinspect.names import NamesLike, as_names
 from dbinspect.staging import staged
 from dbinspect.text import StrPath, command, counted, show_key
@@ -76,7 +77,7 @@ def export(
     _check_options(kind, request)
     with opened(database) as db:
         _check_destination(db, out, kind)
-        with staged(out, replace=True) as draft:
+        with filling(Path(out)) if Path(out).is_dir() else staged(out, replace=True) as draft:
             outcome: Outcome = _SINKS[kind].write(db, draft, request)
             if not outcome.records:
                 raise _nothing_to_write(db, outcome.left_out)
@@ -116,10 +117,8 @@ def _check_destination(db: Database, out: StrPath, kind: str) -> None:
     target = Path(out).resolve()
     if db.path.resolve() in target.parents:
         raise InputError(out, "is inside the database", "Choose a place outside it.")
-    if kind == "folder" and target.exists() and (target.is_file() or any(target.iterdir())):
+    if kind == "folder" and target.exists() and not is_vacant(target):
         raise WriteError(out, "already exists", "Name a new or an empty folder.")
-    if target == Path.cwd():  # the finished folder would take its place, unseen by the shell
-        raise WriteError(out, "is the current folder", "Name a new folder, such as images/.")
     if kind != "folder" and target.is_dir():
         raise WriteError(out, "is a folder", "Choose another name.")
 

@@ -5,6 +5,7 @@ import pickle
 import shlex
 import wave
 from concurrent.futures import Executor, Future
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -259,3 +260,13 @@ def test_a_refusal_changes_nothing(cli, tmp_path, words, cause):
     before, done = sorted(tmp_path.rglob("*")), cli("export", "db", *words)
     assert (done.code, sorted(tmp_path.rglob("*"))) == (2, before)
     assert cause in done.err
+
+
+def test_an_empty_folder_is_filled_where_it_stands(cli, tmp_path, monkeypatch):
+    db = write_store(tmp_path / "db", [datum(noise(1, 4, 4), 3)])
+    (tmp_path / "disk/lost+found").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "disk")
+    assert cli("export", db, ".", "--label", 9).code == 2
+    assert cli("export", db, ".").code == 0
+    assert sorted(it.name for it in Path().iterdir()) == ["00000000.png", "list.txt", "lost+found"]
+    assert "already exists" in cli("export", db, ".").err
