@@ -18,6 +18,7 @@ from dbinspect.text import printable, quoted
 _TONES = {"": "", ODD: "yellow", FAULT: "bold red"}
 _LEAST_WIDTHS = (8, 11, 10, 0)
 _LEAST_STEP_WIDTHS = (5, 21)
+_BYTES_A_LINE = 4
 _CLASS_FIELDS = ("label", "group_label")
 
 
@@ -94,10 +95,10 @@ class Annotator:
         return "".join(f"{it.rstrip()}\n" for it in (*lines, *_step_lines(row.steps, indent)))
 
     def _noted(self, line: str, part: Part, indent: int) -> list[str]:
-        """A line with a part's note. A warning too long for the terminal goes under it."""
+        """A line with a part's note. One too long for the terminal goes under it."""
         note = f"breaks here: {part.note}" if part.broken and not part.fields else part.note
         width, style = self.terminal.width, _TONES[part.tone]
-        if not (width and part.tone and cells(line + note) > width):
+        if not (width and note and cells(line + note) > width):
             return [line + self.terminal.paint(note, style)]
         wrapped = textwrap.wrap(f"↳ {note}", max(width - indent, 20), subsequent_indent="  ")
         return [line, *(" " * indent + self.terminal.paint(it, style) for it in wrapped)]
@@ -112,14 +113,22 @@ class Annotator:
             elif part.length or part.broken or part.wire_type in (GROUP_START, GROUP_END):
                 yield from self._container(part, depth)
             else:
-                yield self._number(part, depth)
+                yield from self._number(part, depth)
 
-    def _number(self, part: Part, depth: int) -> Row:
-        paint = self.terminal.paint
+    def _number(self, part: Part, depth: int) -> Iterator[Row]:
+        """On a terminal a long number goes on below, so that one -1 does not widen every line."""
+        paint, payload = self.terminal.paint, part.payload
         named = part.name in _CLASS_FIELDS and part.wire_type == VARINT
         name = printable(self.names.get(part.value, "")) if named else ""
         value = f"{paint(part.text, bits.VALUE)}  {name}".rstrip()
-        return self._head(part, depth, paint(part.payload.hex(" "), bits.VALUE), value)
+        cut = _BYTES_A_LINE if self.terminal.width else len(payload)
+        head = self._head(part, depth, paint(payload[:cut].hex(" "), bits.VALUE), value)
+        rows = [head._replace(about=None, steps=())]
+        for start in range(cut, len(payload), cut):
+            raw = paint(payload[start : start + cut].hex(" "), bits.VALUE)
+            rows.append(Row("", f"   {raw}", self._guides(depth)))
+        yield from rows[:-1]
+        yield rows[-1]._replace(about=part, steps=head.steps)
 
     def _container(self, part: Part, depth: int) -> Iterator[Row]:
         """A tag and perhaps a length; then the fields, or the bytes, that follow them."""

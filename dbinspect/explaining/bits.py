@@ -16,8 +16,8 @@ from dbinspect.render.terminal import Terminal
 TAG, WIRE_TYPE, LENGTH, VALUE = "cyan", "magenta", "yellow", "green"  # their colours
 
 LEGEND = (
-    "A varint gives 7 bits a byte, lowest first; a byte's first bit says if more follow.",
-    "A tag is a varint: its last 3 bits are the wire type, and the rest the field number.",
+    "A varint has 7 bits a byte, lowest first; each first bit says if more follow.",
+    "A tag is a varint: 3 last bits for the wire type, the rest for the field number.",
 )
 
 _IN_ONE_STEP = 3  # bytes of a varint

@@ -62,6 +62,9 @@ class Explanation:
     def __str__(self) -> str:
         return self.render(Annotator()).rstrip("\n")
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))  # what IPython and Jupyter display
+
     def render(self, annotator: Annotator) -> str:
         """The annotated dump, and a blank line after it."""
         index = None if self.index == UNCOUNTED else str(self.index)

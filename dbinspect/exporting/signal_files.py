@@ -11,7 +11,7 @@ import numpy as np
 
 from dbinspect.exporting.makers import File, Maker
 from dbinspect.formats.batch import Batch
-from dbinspect.render.pictures import is_series
+from dbinspect.render.pictures import as_series, is_series
 from dbinspect.spans import Array
 from dbinspect.text import counted, show_shape
 
@@ -33,9 +33,9 @@ class WavFiles(Maker):
 
     def files(self, batch: Batch, refused: dict[int, str]) -> Iterator[File]:
         for row, array in _arrays(batch):
-            channels, height, width = array.shape
+            channels, height, _ = array.shape
             if is_series(array.shape) or (height == 1 and channels <= _MOST_CHANNELS):
-                samples = _samples(array.reshape(channels if height * width > 1 else 1, -1).T)
+                samples = _samples(as_series(array).T)
                 yield File(
                     row, ".wav", _wav(samples, self.rate or DEFAULT_RATE), samples.dtype.name
                 )

@@ -82,9 +82,9 @@ class Gallery:
             yield from (terminal.paint(line, "dim") for line in wrapped)
 
     def screenful(self) -> int:
-        """How many tiles like these fit the terminal: at least two lines of them."""
+        """How many tiles like these fit the terminal: at least one line of them."""
         tall = 3 + max((len(self._body(tile)) for tile in self.tiles), default=0)
-        return self._grid()[1] * max(2, ((self.terminal.height or 0) - _FOOT_LINES) // tall)
+        return self._grid()[1] * max(1, ((self.terminal.height or 0) - _FOOT_LINES) // tall)
 
     def _grid(self) -> tuple[int, int]:
         """The width of a cell, and how many cells fit a line."""

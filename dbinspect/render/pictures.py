@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from dbinspect.formats.content import Box, Shape
+from dbinspect.formats.opaque import as_text
 from dbinspect.formats.record import Record
 from dbinspect.names import Names
 from dbinspect.spans import Array, Bytes
@@ -81,6 +82,20 @@ def is_series(shape: Shape | tuple[int, ...]) -> bool:
     return height == width == 1 or (1 in (height, width) and channels <= _MOST_SERIES)
 
 
+def spelled(array: Array) -> str | None:
+    """The text in a row of bytes, which may be padded with zeros or cut within a character."""
+    if array.dtype != np.uint8 or not is_series(array.shape):
+        return None
+    data = array.tobytes().rstrip(b"\0")
+    cuts = (data[: len(data) - lost] for lost in range(4 if len(data) > 16 else 1))
+    return next(filter(None, map(as_text, cuts)), None)
+
+
+def as_series(array: Array) -> Array:
+    """1-D data as a row for each channel; the channels of a C×1×1 vector are one row."""
+    return array.reshape(len(array) if array[0].size > 1 else 1, -1)
+
+
 def _is_mask(plane: Array) -> bool:
     classes = plane[plane != _IGNORED]
     if not (len(classes) and classes.min() >= 0 and 0 < classes.max() < _FAINT):
@@ -147,7 +162,7 @@ def _plot(array: Array, size: Size) -> Image.Image:
     """A line for each channel, over the array's own range."""
     width, height = (size, size) if isinstance(size, int) else size or _PLOT_SIZE
     height = min(height, width // 2 + width % 2)
-    series = array.reshape(len(array) if array[0].size > 1 else 1, -1)
+    series = as_series(array)
     span = finite_range(series)
     image = Image.new("RGB", (width, height), _PLOT_GROUND)
     image.info[LINE_ART] = True

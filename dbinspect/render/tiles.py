@@ -20,7 +20,6 @@ from dbinspect.analysis.offences import Offence
 from dbinspect.database import Database
 from dbinspect.formats.batch import Batch
 from dbinspect.formats.content import Annotations, Label, Shape
-from dbinspect.formats.opaque import as_text
 from dbinspect.formats.record import Record
 from dbinspect.names import Names
 from dbinspect.render import pictures
@@ -187,20 +186,13 @@ def _tile(
         return tile._replace(words=(record.text or kind)[:_WORDS])
     array, manners = record.array, _manners(record)
     tile = tile._replace(shape=record.shape)
-    if "plot" in manners and array.dtype == "uint8" and (text := _spelled(array.tobytes())):
+    if text := pictures.spelled(array):
         return tile._replace(words=text[:_WORDS])
     orders = orders if "colour" in manners else orders[:1]
     draw = partial(pictures.picture, record, names=names)
     drawn = {size: [draw(order=order, size=size) for order in orders] for size in sizes}
     span = pictures.finite_range(array) if {"plot", "scaled"} & manners else None
     return tile._replace(drawn=drawn, manners=manners, span=span)
-
-
-def _spelled(data: bytes) -> str | None:
-    """The text in a record of bytes, which may be padded with zeros or cut within a character."""
-    data = data.rstrip(b"\0")
-    cuts = (data[: len(data) - lost] for lost in range(4 if len(data) > 16 else 1))
-    return next(filter(None, map(as_text, cuts)), None)
 
 
 def _manners(record: Record) -> frozenset[str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbinspect.render.pictures import finite_range, scaled
+from dbinspect.render.pictures import as_series, finite_range, scaled
 from dbinspect.spans import Array
 from dbinspect.web.markup import Child, Html, tag
 from dbinspect.web.probes.label_map import LabelMap
@@ -95,11 +95,6 @@ def plot(array: Array) -> Html:
 def sparkline(array: Array) -> Html:
     drawing = _drawing(as_series(array).shape[1], 100, _lines(array, _SPARK_POINTS))
     return tag("span.tile.spark", drawing)
-
-
-def as_series(array: Array) -> Array:
-    """1-D data as a row for each channel; the channels of a C×1×1 vector are one row."""
-    return array.reshape(len(array) if array[0].size > 1 else 1, -1)
 
 
 def _lines(array: Array, most_points: int) -> Iterator[Html]:

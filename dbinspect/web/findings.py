@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -44,7 +45,7 @@ def findings_panel(checkup: Checkup | None, stores: Stores, look: Look, most: in
 def _finding(finding: Finding, stores: Stores, look: Look) -> Html:
     where = "" if finding.where == str(stores.own.path) else finding.where
     details = {"In": where, "Cause": finding.cause, "Caffe": finding.caffe}
-    rows: list[tuple[str, Child]] = [(k, clipped(it, _LONGEST_TEXT)) for k, it in details.items()]
+    rows: list[tuple[str, Child]] = [(k, it and _prose(it)) for k, it in details.items()]
     rows.append(("Fix", list(map(_fix_line, clipped(finding.fix, _LONGEST_TEXT).splitlines()))))
     address = look.address("records", finding=finding.rule) if browsable(finding, stores) else None
     heading = tag(
@@ -59,7 +60,13 @@ def _finding(finding: Finding, stores: Stores, look: Look) -> Html:
 
 
 def _fix_line(line: str) -> Html:
-    return tag("code.command" if line.startswith("dbinspect ") else "div", line)
+    return tag("code.command", line) if line.startswith("dbinspect ") else tag("div", _prose(line))
+
+
+def _prose(text: str) -> Child:
+    """What stands between backticks is code."""
+    pieces = re.split("`([^`]+)`", clipped(text, _LONGEST_TEXT))
+    return [tag("code", piece) if at % 2 else piece for at, piece in enumerate(pieces)]
 
 
 def _offenders(finding: Finding, stores: Stores, look: Look) -> Html | None:

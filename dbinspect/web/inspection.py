@@ -12,9 +12,8 @@ from dbinspect.errors import InputError
 from dbinspect.explaining.explain import Explanation
 from dbinspect.explaining.parts import Part
 from dbinspect.formats.record import Record
-from dbinspect.render.pictures import array_picture, is_series
+from dbinspect.render.pictures import array_picture, as_series, is_series
 from dbinspect.spans import Array
-from dbinspect.web.charts import as_series
 
 _IMAGE_CHANNELS = (1, 3, 4)
 _MOST_VALUES = 8

@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 from dbinspect.formats.content import Label
 from dbinspect.formats.record import Record
 from dbinspect.names import Names
-from dbinspect.render.pictures import array_picture, is_series, picture
+from dbinspect.render.pictures import array_picture, is_series, picture, spelled
 from dbinspect.spans import Array
 from dbinspect.text import counted, show_key, show_size
 from dbinspect.web.charts import sparkline
@@ -49,7 +49,8 @@ class Look:
             return ", ".join(map(self.label, label[:_LABELS_SHOWN])) + more
         if isinstance(label, float):
             return f"{label:g}"
-        return f"{label} {clipped(self.names.get(label, ''), LONGEST_NAME)}".rstrip()
+        name = clipped(self.names.get(label, ""), LONGEST_NAME)
+        return f"{label} ({name})" if name[:1].isdigit() else f"{label} {name}".rstrip()
 
     def card(self, record: Record) -> Html:
         """A thumbnail over the record's label and key."""
@@ -69,6 +70,8 @@ class Look:
         if record.content.layout is None:
             words = record.text or ", ".join(record.annotations.traits) or "no array"
             return tag("span.tile.words", words[:LONGEST_KEY])
+        if text := spelled(record.array):
+            return tag("span.tile.words", text[:LONGEST_KEY])
         if record.boxes or (record.encoded and len(record.array) == 4):
             return _image(picture(record, order=self.order, size=self.size, names=self.names))
         return self.tile(record.array)

@@ -12,7 +12,7 @@ from dbinspect.explaining.explain import Explanation
 from dbinspect.explaining.parts import Part
 from dbinspect.formats.content import Box
 from dbinspect.formats.record import Record
-from dbinspect.render.pictures import is_series, treatment
+from dbinspect.render.pictures import is_series, spelled, treatment
 from dbinspect.text import counted, show_key, show_shape
 from dbinspect.web import charts
 from dbinspect.web.inspection import Viewed
@@ -65,6 +65,7 @@ def _navigation(record: Record, around: Neighbours, look: Look) -> Html:
 def facts(record: Record, look: Look, partner: Record | None = None) -> Html:
     sound = record.content.layout and not record.problem
     kind = f" {record.array.dtype}{', encoded' * bool(record.encoded)}" if sound else ""
+    text = sound and (record.text or spelled(record.array))
     classes = tuple(sorted({box.label for box in record.boxes}))
     return definitions(
         [
@@ -76,7 +77,7 @@ def facts(record: Record, look: Look, partner: Record | None = None) -> Html:
                 f"{len(record.boxes):,}, of class {look.label(classes)}" if classes else None,
             ),
             ("Targets", look.label(record.annotations.targets)),
-            ("Text", clipped(record.text or "", _LONGEST_TEXT) if sound else None),
+            ("Text", clipped(text, _LONGEST_TEXT) if text else None),
             ("Paired", f"{show_key(partner.key)}: {_contents(partner, look)}" if partner else None),
         ]
     )

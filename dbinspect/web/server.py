@@ -6,6 +6,7 @@ import os
 import secrets
 import socket
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from importlib.util import find_spec
 from typing import Any
@@ -62,7 +63,13 @@ def serve(
             proxy_headers=False,
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
-        uvicorn.Server(config).run([listener])
+        server = uvicorn.Server(config)
+        # In a thread, since the caller's may run an event loop already, as Jupyter's does.
+        running = stack.enter_context(ThreadPoolExecutor(1)).submit(server.run, [listener])
+        try:
+            running.result()
+        finally:
+            server.should_exit = True
 
 
 def _listen(port: int | None) -> socket.socket:

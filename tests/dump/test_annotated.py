@@ -274,3 +274,9 @@ def test_names_and_values_agree_with_protoc_decode(tool, tmp_path):
     fields = dbinspect.decode(value).to_json()["fields"]
     spelled = [f"{it['name']}: {str(it['value']).lower().removesuffix('.0')}" for it in fields]
     assert spelled == text.splitlines()
+
+
+def test_an_ssd_record_fits_a_narrow_terminal_with_every_byte_of_its_label():
+    text = dbinspect.decode(SSD).render(Annotator(Terminal(width=80)))
+    assert max(map(cells, text.splitlines())) <= 80
+    assert re.search(r"28 (ff ){4}.* -1\n +(ff ){4}.*\n +ff 01 ", text)

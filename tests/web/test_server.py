@@ -4,6 +4,7 @@ import io
 import re
 import signal
 import socket
+import subprocess
 import sys
 import time
 from html import unescape
@@ -22,7 +23,7 @@ from tests.support import (
     read_store,
     write_store,
 )
-from tests.web.conftest import serving
+from tests.web.conftest import Server, serving
 
 COLOUR = noise(120, 3, 6, 5)
 LABELS = np.arange(120) * 7 % 5
@@ -240,3 +241,24 @@ def test_without_the_extra_serve_names_it(stores, monkeypatch):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     with pytest.raises(dbinspect.MissingExtraError, match="pip install starlette uvicorn"):
         dbinspect.serve(stores[0])
+
+
+def test_it_serves_from_within_an_event_loop_as_in_jupyter(markup):
+    pytest.importorskip("uvicorn")
+    script = (
+        "import asyncio, sys, dbinspect\n"
+        "async def cell(): dbinspect.serve(sys.argv[1], port=0)\n"
+        "asyncio.run(cell())"
+    )
+    command = [sys.executable, "-c", script, markup[0]]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert Server(process.stdout.readline().strip(), process).ask("state").status == 200
+        finally:
+            process.terminate()
+
+
+def test_bytes_that_are_text_are_shown_as_text(serve, tmp_path):
+    words = datum(np.frombuffer(b"plain words\0\0", np.uint8)[None, None], 1)
+    server = serve(write_store(tmp_path / "db", [words]))
+    assert "plain words" in server.ask("cards").json["cards"][0]
