@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, partial
 
@@ -47,27 +48,25 @@ def numbers(part: Part, payloads: Spans) -> Array:
 
 def notes(place: Place, family: list[Place]) -> list[tuple[str, str]]:
     """Each record's note and tone on a payload."""
-    contexts, of_field = _contexts(place, family), cache(partial(_field_note, place))
-    found: list[tuple[str, str] | None] = [None] * len(contexts)
-    alike: dict[tuple[Context, int], list[int]] = {}
+    contexts, alike = _contexts(place, family), defaultdict(list)
     if _ends_in_range(place.part):
         for row, kind in enumerate(zip(contexts, place.payloads.sizes.tolist(), strict=True)):
-            alike.setdefault(kind, []).append(row)
+            alike[kind].append(row)
+    ranged: dict[int, str] = {}
     for (context, _), rows in alike.items():
-        for row, note in _range_notes(place, context, np.array(rows)):
-            found[row] = note, ""
-    if all(found):
-        return found  # type: ignore[return-value]
-    if isinstance(place.part.value, bytes):
-        payloads = zip(found, contexts, place.payloads, strict=True)
-        return [known or context.of_bytes(payload) for known, context, payload in payloads]
-    fields = zip(found, contexts, place.fields, strict=True)
-    return [known or of_field(context, field) for known, context, field in fields]
+        ranged.update(_range_notes(place, context, np.array(rows)))
 
+    @cache
+    def of_field(context: Context, field: bytes) -> tuple[str, str]:
+        part = context.noted(lone_field(field, place.message))
+        return part.note, part.tone
 
-def _field_note(place: Place, context: Context, field: bytes) -> tuple[str, str]:
-    part = context.noted(lone_field(field, place.message))
-    return part.note, part.tone
+    def one(row: int) -> tuple[str, str]:
+        if isinstance(place.part.value, bytes):
+            return contexts[row].of_bytes(place.payloads[row])
+        return of_field(contexts[row], place.fields[row])
+
+    return [(ranged[row], "") if row in ranged else one(row) for row in range(len(contexts))]
 
 
 def _contexts(place: Place, family: list[Place]) -> list[Context]:

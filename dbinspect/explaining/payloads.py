@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ LISTED = 8  # numbers that are given one by one, and not as a range
 _SIZES = ("channels", "height", "width")
 _DIMENSIONS = ("dim", "dims")
 TELLING = ("num", *_SIZES, *_DIMENSIONS, "shape", "encoded")  # the fields that a `Context` reads
+_JPEG_SCAN, _SCAN_HEADER, _LONGEST_HEADER = b"\xff\xda", 16, 1024
 
 
 class Context(NamedTuple):
@@ -92,11 +94,23 @@ def _each(value: int | Array) -> list[int]:
 
 
 def image_note(data: bytes) -> tuple[str, str]:
-    """A note and a tone for an image file, from its header."""
+    """A note and a tone for an image file. JPEGs of one size and quality have one header."""
+    scan = data.find(_JPEG_SCAN, 0, _LONGEST_HEADER)
+    if scan > 0 and images.image_type(data) == "JPEG":
+        note, tone = _shared_header_note(data[: scan + _SCAN_HEADER])
+        if not tone:
+            return note, tone
+    return _header_note(data)
+
+
+def _header_note(data: bytes) -> tuple[str, str]:
     try:
         return f"{images.image_type(data)} file, {show_shape(images.read_shape(data))}", ""
     except images.ImageError as error:
         return str(error), FAULT
+
+
+_shared_header_note = lru_cache(1024)(_header_note)
 
 
 def array_note(numbers: Array, shape: Sequence[int]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,9 @@ FILES = ("png", "wav", "text")
 _SINKS = {"folder": folder, "sheet": contact_sheet, "npz": arrays, "csv": table}
 _KINDS = {".png": "sheet", ".jpg": "sheet", ".jpeg": "sheet", ".npz": "npz", ".csv": "csv"}
 # Names that promise a file of a kind that no sink writes.
-_NOT_FOLDERS = (".npy", ".wav", ".txt", ".tsv", ".json", ".h5", ".zip", ".pdf", ".gif", ".html")
+_NOT_FOLDERS = re.compile(
+    r"\.(npy|wav|txt|tsv|jsonl?|h5|mat|xlsx|zip|tar|pdf|gif|bmp|tiff?|webp|html)"
+)
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,7 @@ def export(
 
 def _kind(out: StrPath) -> str:
     suffix = "" if os.fspath(out).endswith(("/", os.sep)) else Path(out).suffix.lower()
-    if suffix in _NOT_FOLDERS:
+    if _NOT_FOLDERS.fullmatch(suffix):
         fix = "Name a folder, or end the name in .png, .npz or .csv."
         raise InputError(out, f"export writes no single {suffix} file", fix)
     return _KINDS.get(suffix, "folder")

@@ -123,6 +123,8 @@ def draw_tiles(
     if cut:
         coverage = coverage._replace(selection=str(replace(db.selection, limit=most)))
     notes = [_first_only(db, most) if cut else f"Showing {coverage}."]
+    if db.selection.per_label and not tiles and not db.selection.labels:
+        notes.append("Only records that have a class are shown by --per-label.")
     if any("colour" in tile.manners for tile in tiles):
         notes.append("Colour: BGR on the left, RGB on the right." if both else f"Colour: {guess}.")
     notes += _manner_notes(tiles)

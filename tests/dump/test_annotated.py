@@ -207,7 +207,7 @@ def tensors(n):
         ("datum", lambda n: datum(noise(1, 1 + n % 5, 1 + n * n % 61, seed=n), n * 9)),
         ("datum", lambda n: datum(np.linspace(-n, 1, 12).reshape(1, 2 + n % 2, -1), n)),
         ("datum", lambda n: SMALL + field(5, n / 7) + field(8, b"%d.png" % n)),
-        ("ssd", lambda n: ssd_value(encoded_datum(PNG + bytes(n), -1), [(n, 0, n / 9, 1, 1)] * 2)),
+        ("ssd", lambda n: ssd_value(encoded_datum(JPEG + bytes(n)), [(n, 0, n / 9, 1, 1)] * 2)),
         ("caffe2", tensors),
         (
             "blob",
