@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from itertools import dropwhile
 
 from dbinspect.errors import InputError
 from dbinspect.formats.schema import Field, Message, message_class
@@ -56,7 +55,7 @@ def _numbered(path: StrPath, lines: list[str]) -> dict[int, str] | None:
         # "Boeing 737" and "class 1" are names. A numbering starts low, and is on most lines.
         if len(set(names.values())) < 2 or min(names) > 1 or 2 * len(names) < len(lines):
             continue
-        for line in dropwhile(lambda line: line not in found, lines):
+        for line in lines[lines.index(next(iter(found))) :]:
             if (
                 line not in found
                 or _unquoted(found[line]["name"]) != names[int(found[line]["label"])]
