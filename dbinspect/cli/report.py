@@ -33,5 +33,5 @@ def run(args: Namespace) -> int:
     summary = checkup.summaries[0]
     found = tally_text(checkup.findings, output.terminal()) or "no findings"
     size = show_size(Path(args.out).stat().st_size)
-    print(f"wrote {printable(args.out)} ({size}): {summary.coverage}, {found}")
+    print(f"Wrote {printable(args.out)} ({size}): {summary.coverage}, {found}")
     return int(summary.unreadable > 0)

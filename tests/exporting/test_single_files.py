@@ -96,3 +96,9 @@ def test_csv_text_stays_text_in_a_spreadsheet(cli):
     entries |= {b"label-000000001": b' =SUM(1,"2")', b"label-000000002": b"a\nb"}
     cli("export", write_store("db", entries), "out.csv")
     assert [row[-1] for row in rows("out.csv")] == ["text", '\' =SUM(1,"2")', "a\\x0ab"]
+
+
+def test_a_name_that_promises_a_picture_never_becomes_a_folder(cli, tmp_path):
+    db = write_store(tmp_path / "db", [datum(noise(1, 4, 4))])
+    assert "no single .tif file" in cli("export", db, tmp_path / "sheet.TIF").err
+    assert not (tmp_path / "sheet.TIF").exists()
