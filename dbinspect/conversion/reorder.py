@@ -19,7 +19,7 @@ def reordered(
     """The records by their `ranks`, which go with the rising `positions`.
 
     They are dealt into piles on disk by rank, and each pile is then sorted and removed. So reading
-    at random stays within one pile, which the system can cache. Memory: 32 bytes a record.
+    at random stays within one pile, which the system can cache.
     """
     # By rank: the position, where the key lies in its pile, its size, and the value's size.
     table = np.full((len(ranks), 4), -1)

@@ -118,6 +118,14 @@ class ArraySource(LabelledSource):
         self.notes.append(f"{show_shape(shape)} read as {axes} (--layout {other} overrides)")
         return layout
 
+    @property
+    def planes(self) -> Array | None:
+        """All the records as N×C×H×W, if they are bytes that can be reached without unpacking."""
+        data = self._data
+        if isinstance(data, Streamed) or data.dtype != np.uint8:
+            return None
+        return _as_records(data.transpose(0, 3, 1, 2) if self._interleaved else data)
+
     def record_bytes(self) -> int:
         return prod(self._data.shape[1:]) * (1 if self._data.dtype == np.uint8 else 8)
 
@@ -139,12 +147,15 @@ class ArraySource(LabelledSource):
             yield partial(_load, self.path, at, self.keys_at(at), arrays, self.labels_at(at))
 
 
+def _as_records(arrays: Array) -> Array:
+    return arrays.reshape(len(arrays), *(1, 1, 1, *arrays.shape[1:])[-3:])
+
+
 def _load(
     path: Path, positions: Ints, keys: Spans, arrays: Array, labels: Ints | None
 ) -> tuple[Batch, Failures]:
     try:
-        numbers = storable(arrays).reshape(len(arrays), *(1, 1, 1, *arrays.shape[1:])[-3:])
-        return raw_batch(positions, keys, numbers, labels), {}
+        return raw_batch(positions, keys, _as_records(storable(arrays)), labels), {}
     except InputError as error:
         raise InputError(path, error.cause, error.fix) from None
 

@@ -21,11 +21,13 @@ from dbinspect.formats.batch import Batch
 from dbinspect.formats.content import Shape
 from dbinspect.formats.record import Record
 from dbinspect.scan import Workers
+from dbinspect.sources.arrays import ArraySource
 from dbinspect.sources.base import Failures, LabelledSource, Source, for_copying
 from dbinspect.sources.files import FileSource
 from dbinspect.sources.merged import Work
 from dbinspect.sources.stored import StoredSource, Stores
 from dbinspect.spans import Array, Ints
+from dbinspect.stores.base import EVERYTHING, Positions
 from dbinspect.verification import fingerprints, lockstep
 from dbinspect.verification.comparing import (
     Usual,
@@ -70,17 +72,28 @@ class Audit:
             self._compare()
 
     def _after_identical(self) -> tuple[int, Ints, Ints]:
-        """How many are the same byte for byte, and the inputs and records that are left."""
+        """How many are the same side by side, and the inputs and records that are left."""
         wanted = self._plan.shares[0].positions
         done = np.zeros(self.inputs.count(), bool), np.zeros(self.records.count(), bool)
         labels_elsewhere = self.paired or self.records.format.name == "ocr"
         if not (self._files or labels_elsewhere):
-            with closing(Copy(self.inputs, self.repairs).chunks(wanted, "Verifying")) as chunks:
-                records, workers = self.records.chunks(), for_copying(self._workers)
-                for ours, theirs in lockstep.identical(chunks, records, workers, len(done[1])):
-                    done[0][ours] = done[1][theirs] = True
+            for ours, theirs in self._side_by_side(wanted):
+                done[0][ours] = done[1][theirs] = True
         listed = self.inputs.listed(wanted)
         return int(done[1].sum()), listed[~done[0][listed]], np.flatnonzero(~done[1])
+
+    def _side_by_side(self, wanted: Positions) -> Iterator[tuple[Ints, Ints]]:
+        source, db = self.inputs.sources[0], self.records.sources[0].db
+        alone = len(self.records.sources) == 1 and db.positions is EVERYTHING
+        plain = alone and self._plan.whole and self.repairs == Repairs() and not db.workers.executor
+        if plain and isinstance(source, ArraySource) and source.planes is not None:
+            yield from lockstep.equal_to_arrays(
+                db, source.planes, source.labels, self.records.count()
+            )
+            return
+        with closing(Copy(self.inputs, self.repairs).chunks(wanted, "Verifying")) as chunks:
+            records, workers = self.records.chunks(), for_copying(self._workers)
+            yield from lockstep.identical(chunks, records, workers, self.records.count())
 
     def _matched(self, ours: Ints, theirs: Ints) -> Matching:
         whole = all(isinstance(source, StoredSource) for source in self.inputs.sources)
@@ -109,7 +122,9 @@ class Audit:
         if not self._held.shapes and matching.shared("key"):  # opaque values go by their keys
             matching.on("key")
         lossy = "JPEG" in self._held.storage or "JPEG" in given.storage or self._jpeg_files
-        matching.by_content(partial(self._measured, repairs), lossy=lossy)
+        one_to_one = len(self.inputs.sources) == len(self.records.sources) == 1
+        matching.by_identity(("name", "key", "position") if one_to_one else ("name", "key"))
+        matching.by_likeness(partial(self._measured, repairs), lossy=lossy)
         return matching
 
     def _unmatched(self, given: fingerprints.Prints) -> Matching:

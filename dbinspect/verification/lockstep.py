@@ -1,13 +1,15 @@
-"""The quick way through the usual case: the same keys and bytes, in the same order."""
+"""The quick way through the usual case: the same records, in the same order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
-from dbinspect.formats.batch import PIECE_BYTES
+from dbinspect.database import Database
+from dbinspect.formats.batch import PIECE_BYTES, Batch
 from dbinspect.scan import Workers
 from dbinspect.sources.base import TASK_RECORDS
-from dbinspect.spans import Bytes, Ints, Mask, Spans, gather, groups
+from dbinspect.spans import Array, Bytes, Ints, Mask, Spans, gather, groups
 from dbinspect.stores.base import Chunk
 
 _FEW = 16  # strings of one size, below which numpy's overhead outweighs its speed
@@ -18,10 +20,40 @@ def identical(
 ) -> Iterator[tuple[Ints, Ints]]:
     """The positions of entries that are equal side by side, until the two fall out of step."""
     pairs, expected = _side_by_side(inputs, records), count // TASK_RECORDS
-    for ours, theirs, same in workers.map(_compared, pairs, expected=expected, fork=False):
+    return _while_in_step(workers.map(_compared, pairs, expected=expected, fork=False))
+
+
+def equal_to_arrays(
+    db: Database, planes: Array, labels: Ints | None, count: int
+) -> Iterator[tuple[Ints, Ints]]:
+    """`identical` for a whole database and mapped arrays, which spares making Datums of those."""
+    task = partial(_compared_to_arrays, planes, labels)
+    return _while_in_step(
+        db.take(range(min(count, len(planes)))).scan(task, "Verifying", fork=False)
+    )
+
+
+def _while_in_step(results: Iterable[tuple[Ints, Ints, Mask]]) -> Iterator[tuple[Ints, Ints]]:
+    for ours, theirs, same in results:
         yield ours[same], theirs[same]
         if len(same) - same.sum() > max(len(same) // 2, 1):
             return
+
+
+def _compared_to_arrays(
+    planes: Array, labels: Ints | None, batch: Batch
+) -> tuple[Ints, Ints, Mask]:
+    same = np.zeros(len(batch), bool)
+    for rows, arrays in batch.pieces():
+        if arrays.shape[1:] == planes.shape[1:]:
+            at = batch.indices[rows]
+            unbroken = at[-1] - at[0] == len(at) - 1
+            alike = arrays == (planes[at[0] : at[-1] + 1] if unbroken else planes[at])
+            same[rows] = alike.all() or alike.all(axis=(1, 2, 3))
+    if labels is not None:
+        same &= batch.classes == labels[batch.indices]
+    same[list(batch.annotations)] = False  # they may have labels of other kinds
+    return batch.indices, batch.indices, same
 
 
 def _side_by_side(

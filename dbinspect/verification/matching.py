@@ -26,7 +26,7 @@ class Matching:
     """`partners` has, for each row of the inputs' prints, a row of the records' prints or -1."""
 
     def __init__(self, inputs: Prints, records: Prints, identical: int) -> None:
-        """`identical` pairs were found before, with the same keys and in the same order."""
+        """`identical` pairs were found before, each in its place."""
         self.inputs, self.records, self._identical = inputs, records, identical
         self.partners = np.full(len(inputs), -1)
         self._taken = np.zeros(len(records), bool)
@@ -56,12 +56,16 @@ class Matching:
             self.on(*columns)
         return column is not None
 
-    def by_content(self, measuring: Measuring, *, lossy: bool) -> None:
+    def by_identity(self, places: tuple[str, ...]) -> None:
+        """Pair equal pixels. `places` are the columns that tell where a record belongs."""
         for evidence in (("content", "label"), ("content",)):
             for first in (("key",), ("name",), ()):
                 self.on(*first, *evidence)
-        for column in ("name", "key"):
+        for column in places:
             self._undo_exchanges(column)
+
+    def by_likeness(self, measuring: Measuring, *, lossy: bool) -> None:
+        """Pair the rest, so that a changed record is told from a missing and an extra one."""
         self.on("name")
         if lossy:
             self._by_outline(measuring)
@@ -78,7 +82,7 @@ class Matching:
         """A few records that have changed places, while the others kept theirs, are no shuffle."""
         ours, theirs = self.pairs(column)
         moved = ours != theirs
-        in_place = int((~moved & (ours != 0)).sum()) + self._identical
+        in_place = np.count_nonzero(ours[~moved]) + self._identical
         if not moved.any() or in_place < max(3 * moved.sum(), _FEWEST_IN_PLACE):
             return
         rows = np.flatnonzero(self.partners >= 0)[moved]
