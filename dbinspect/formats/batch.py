@@ -14,6 +14,7 @@ from dbinspect.formats.content import PLAIN, Annotations, Content, Layout, Probl
 from dbinspect.formats.record import Record, record_error
 from dbinspect.spans import Array, Ints, Mask, Spans
 from dbinspect.stores.base import Chunk
+from dbinspect.text import counted
 
 # Small enough to stay in the processor's cache, large enough to hide the cost of a numpy call.
 PIECE_BYTES = 820_000
@@ -45,6 +46,9 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.chunk)
+
+    def __repr__(self) -> str:
+        return f"<Batch of {counted(len(self), 'record')}>"
 
     def __iter__(self) -> Iterator[Record]:
         contents = dict(self.faulty)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,8 +21,12 @@ def record_error(path: Path | None, key: bytes, cause: str) -> RecordError:
     return RecordError(path, f"record {show_key(key)}: {cause}", fix)
 
 
+@Sequence.register
 class Record:
-    """A key, its value, and what the value holds. It stays valid after the database closes."""
+    """A key, its value, and what the value holds. It stays valid after the database closes.
+
+    It unpacks as `array, label`, which is what PyTorch expects of a data set's items.
+    """
 
     def __init__(
         self,
@@ -106,6 +110,16 @@ class Record:
         if isinstance(decoded, np.ndarray):
             return decoded
         raise record_error(self.path, self.key, decoded.message if decoded else "holds no array")
+
+    def __len__(self) -> int:
+        return 2
+
+    def __iter__(self) -> Iterator[Any]:
+        label = 0 if self.label is None else self.label  # as Caffe reads it
+        return iter((self.array, np.array(label) if isinstance(label, tuple) else label))
+
+    def __getitem__(self, item: int) -> Any:
+        return tuple(self)[item]
 
     def __repr__(self) -> str:
         return f"<Record {show_key(self.key)} label={self.label} shape={show_shape(self.shape)}>"

@@ -3,6 +3,7 @@
 import multiprocessing
 import pickle
 import re
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from operator import getitem
 
@@ -44,6 +45,13 @@ def test_records_by_position_and_by_key(db):
     for missing, error in ((300, IndexError), (-301, IndexError), (b"7", KeyError)):
         with pytest.raises(error):
             db[missing]
+
+
+def test_a_record_is_the_pair_that_pytorch_collates(db):
+    assert isinstance(db[1], Sequence)
+    images, labels = zip(*(db[at] for at in range(3)), strict=True)
+    np.testing.assert_array_equal(images, IMAGES[:3])
+    assert labels == (0, 40, 80)
 
 
 @pytest.mark.parametrize("size", [1, 64, 300, 1000])
