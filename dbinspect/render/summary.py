@@ -149,7 +149,8 @@ def _channels(summary: Summary, terminal: Terminal) -> list[str]:
         ends = min(it.min or 0 for it in rest), max(it.max or 0 for it in rest)
         more = counted(len(channels) - len(shown), "more channel")
         lines.append(f"and {more}, {_between(*map(_number, ends))} (--json has each)")
-    if colour and order.reason:
+    decoded = not any(name.islower() for name in summary.tally.storage)  # JPEG, not uint8
+    if colour and order.reason and not decoded:
         lines.append(terminal.paint(order.brief, "dim"))
     return lines
 
@@ -178,7 +179,7 @@ def _labels(summary: Summary, terminal: Terminal, lines: int) -> Iterator[Sectio
     counts = {label: n for label, n in summary.labels.items() if label is not None}
     title, lead = "labels", ""
     if tally.box_labels:
-        title, counts, lead = "boxes", tally.box_labels, f"{tally.box_labels.total():,} in "
+        title, counts, lead = "boxes", tally.box_labels, f"{tally.box_labels.total():,} in all, of "
     elif tally.multi_labels:
         each = _between(
             min(tally.label_counts.min, 1 if counts else 1 << 31), tally.label_counts.max
