@@ -6,15 +6,14 @@ from dbinspect.names import Names
 from dbinspect.render.terminal import Terminal, cells, pad, shorten, table
 from dbinspect.text import printable
 
-_EIGHTHS = " ▏▎▍▌▋▊▉█"
 _NAME_WIDTH = 24
 _PIPE_WIDTH = 90
 
 
-def bar(share: float, width: int) -> str:
-    """A bar of `share` of `width` columns; never nothing, unless the share is 0."""
-    eighths = max(round(share * width * 8), 1) if share else 0
-    return ("█" * (eighths // 8) + _EIGHTHS[eighths % 8]).rstrip()
+def _bar(share: float, width: int, terminal: Terminal) -> str:
+    """A bar of `share` of `width` columns, or a sliver. On a screen, full blocks would merge."""
+    block = "▇" if terminal.width else "█"
+    return terminal.paint(block * round(share * width) or "▏", "cyan")
 
 
 def bar_chart(
@@ -27,7 +26,7 @@ def bar_chart(
         f"{label:>{digits}} {shorten(printable(names.get(label, '')), _NAME_WIDTH)}".rstrip()
         for label in counts
     ]
-    needed = max(map(cells, titles)) + len(f"{max(counts.values()):,}") + 5
+    needed = max(map(cells, titles)) + len(f"{max(counts.values()):,}") + 6
     columns = -(-len(counts) // lines)
     if width // columns - needed < 3:
         return _ranges(counts, terminal, lines, width)
@@ -49,5 +48,5 @@ def _ranges(counts: Mapping[int, int], terminal: Terminal, lines: int, width: in
 
 def _rows(titles: list[str], counts: list[int], terminal: Terminal, width: int) -> list[str]:
     most = max(counts)
-    bars = [terminal.paint(bar(count / most, width), "cyan") for count in counts]
-    return table(zip(titles, (f"{count:,}" for count in counts), bars, strict=True), "<><", " ")
+    bars = [_bar(count / most, width, terminal) for count in counts]
+    return table(zip(titles, (f" {count:,}" for count in counts), bars, strict=True), "<><", " ")

@@ -174,4 +174,8 @@ def _text_size(db: Database, terminal: Terminal, copies: int) -> tuple[int, int]
     elif db.selection.per_label and terminal.width:
         share = (room + len(_GAP)) // db.selection.per_label - len(_GAP)
         width = min(width, max((share + 1) // copies - 1, _LEAST_SIDE))
+    elif terminal.height and not db.selection and (width, height) == _THUMBNAIL:
+        # A first look should be a grid, so on a short screen two rows of smaller ones.
+        side = max(2 * ((terminal.height - _FOOT_LINES) // 2 - 3), _LEAST_SIDE)
+        width, height = min(width, side * width // height), min(height, side)
     return max(1, min(width, (room + 1) // copies - 1)), height
