@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from dbinspect.analysis.content_hash import Hashes, pixel_hashes
+from dbinspect.analysis.content_hash import pixel_hashes
 from dbinspect.conversion.copying import Copy
 from dbinspect.conversion.pairing import Pairing
 from dbinspect.conversion.plan import Plan
@@ -144,8 +144,8 @@ class Audit:
         return set(self._held.storage) == {"raw"} and not (self._jpeg_files or self._labels_only)
 
     def _measured(
-        self, repairs: Repairs, measure: Callable[[Array], Hashes], ours: Ints, theirs: Ints
-    ) -> tuple[Hashes, Hashes]:
+        self, repairs: Repairs, measure: fingerprints.Measure, ours: Ints, theirs: Ints
+    ) -> tuple[Array, Array]:
         first = fingerprints.per_record(self.inputs, ours, repairs, measure)
         return first, fingerprints.per_record(self.records, theirs, Repairs(), measure)
 

@@ -29,6 +29,8 @@ from dbinspect.spans import Array, Ints, Mask, Rows, Spans, groups
 NOT_A_CLASS = 1 << 62  # set in a label that is a hash
 ALL = slice(None)
 
+Measure = Callable[[Array], Array]  # one item for each of N×C×H×W arrays
+
 
 class Prints:
     """Columns of hashes, with a row for each position: key, name, base, content and rest.
@@ -168,26 +170,28 @@ def _other_fields(format: str, value: bytes) -> bytes:
     )
 
 
-def per_record(
-    records: Merged, positions: Ints, repairs: Repairs, measure: Callable[[Array], Hashes]
-) -> Hashes:
+def per_record(records: Merged, positions: Ints, repairs: Repairs, measure: Measure) -> Array:
     """`measure` of each record's numbers; 0 where it has none."""
 
-    def work(source: Source) -> Work[Hashes]:
+    def work(source: Source) -> Work[Array]:
         own = repairs.for_source(source)
         return partial(_measured, own, measure), own.most_records(source), True
 
-    hashes = np.zeros(len(positions), np.uint64)
+    measures = _unmeasured(len(positions), measure)
     for at, found, _ in records.scan(work, positions, "Pairing"):
-        hashes[np.searchsorted(positions, at)] = found
-    return hashes
+        measures[np.searchsorted(positions, at)] = found
+    return measures
 
 
-def _measured(repairs: Repairs, measure: Callable[[Array], Hashes], batch: Batch) -> Hashes:
-    hashes = np.zeros(len(batch), np.uint64)
+def _measured(repairs: Repairs, measure: Measure, batch: Batch) -> Array:
+    measures = _unmeasured(len(batch), measure)
     for rows, arrays in repairs.apply(batch)[0].pieces():
-        hashes[rows] = measure(arrays)
-    return hashes
+        measures[rows] = measure(arrays)
+    return measures
+
+
+def _unmeasured(count: int, measure: Measure) -> Array:
+    return np.zeros(count, measure(np.zeros((1, 1, 1, 1), np.uint8)).dtype)
 
 
 def add_to_labels(prints: Prints, pairing: Pairing) -> None:
@@ -204,16 +208,6 @@ def add_to_labels(prints: Prints, pairing: Pairing) -> None:
 def unordered(arrays: Array) -> Hashes:
     """A hash that swapped channels and other layouts leave as it is."""
     return pixel_hashes(np.sort(arrays.reshape(len(arrays), 1, 1, -1), kind="stable"))
-
-
-def outline(arrays: Array) -> Hashes:
-    """The brightness of eight regions, a byte each, which JPEG's losses hardly change."""
-    if arrays.dtype != np.uint8 or arrays.shape[2] < 4 or arrays.shape[3] < 2:
-        return np.zeros(len(arrays), np.uint64)
-    bands = np.array_split(arrays, 4, axis=2)
-    regions = (it for band in bands for it in np.array_split(band, 2, axis=3))
-    means = np.column_stack([region.mean(axis=(1, 2, 3)) for region in regions])
-    return means.round().astype(np.uint8).view(np.uint64).ravel()
 
 
 def part_hash(part: int, parts: int, arrays: Array) -> Hashes:

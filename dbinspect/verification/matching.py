@@ -9,16 +9,15 @@ import numpy as np
 
 from dbinspect.analysis.content_hash import Hashes
 from dbinspect.spans import Array, Ints, Mask
-from dbinspect.verification.fingerprints import Prints, outline, part_hash, unordered
+from dbinspect.verification import likeness
+from dbinspect.verification.fingerprints import Measure, Prints, part_hash, unordered
 
 # A measure of the numbers of some inputs and of some records, given their positions.
-Measuring = Callable[[Callable[[Array], Hashes], Ints, Ints], tuple[Hashes, Hashes]]
+Measuring = Callable[[Measure, Ints, Ints], tuple[Array, Array]]
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _PARTS = 3
 _JOINED_AT_ONCE = 1 << 16
-# Outlines are rounded to these many levels, at each offset. Near ones then agree in some.
-_GRIDS = [(levels, offset) for levels in (1, 3, 9) for offset in range(levels)]
 _FEWEST_IN_PLACE = 6  # below which a shuffle may leave most records where they were
 
 
@@ -92,21 +91,16 @@ class Matching:
             self.partners[rows[ours.argsort()]] = self.partners[rows[theirs.argsort()]]
 
     def _by_outline(self, measuring: Measuring) -> None:
-        """Pair pictures that look alike: first those that agree in label or place too."""
         ours, theirs = self.unpaired()
-        if not (len(ours) and len(theirs)):
-            return
-        outlines = measuring(
-            outline, self.inputs["position"][ours], self.records["position"][theirs]
-        )
-        for columns in (("position", "label"), ("label",), ("position",), ()):
-            for grid in _GRIDS:
-                left, right = self.partners[ours] < 0, ~self._taken[theirs]
-                first = _mixed(self.inputs, ours[left], columns, _cells(outlines[0][left], *grid))
-                second = _mixed(
-                    self.records, theirs[right], columns, _cells(outlines[1][right], *grid)
-                )
-                self._join(ours[left], first, theirs[right], second)
+        if len(ours) and len(theirs):
+            positions = self.inputs["position"][ours], self.records["position"][theirs]
+            first, second = measuring(likeness.outlines, *positions)
+            labels = self.inputs["label"][ours], self.records["label"][theirs]
+            if likeness.in_step(first, second):  # then order tells even a video's frames apart
+                self.partners[ours], self._taken[theirs] = theirs, True
+                return
+            for row, partner in likeness.nearest(first, labels[0], second, labels[1]):
+                self.partners[ours[row]], self._taken[theirs[partner]] = theirs[partner], True
 
     def _agree_in(self, column: str) -> bool:
         """Whether the pairs so far mostly agree in a column, or are too few to tell."""
@@ -126,7 +120,7 @@ class Matching:
             first = _mixed(self.inputs, ours, columns)
             self._join(ours, first, theirs, _mixed(self.records, theirs, columns))
 
-    def _on_measure(self, measure: Callable[[Array], Hashes], measuring: Measuring) -> None:
+    def _on_measure(self, measure: Measure, measuring: Measuring) -> None:
         ours, theirs = self.unpaired()
         if len(ours) and len(theirs):
             positions = self.inputs["position"][ours], self.records["position"][theirs]
@@ -152,18 +146,9 @@ def _sorted_by(hashes: Hashes, rows: Ints) -> Ints:
     return rows
 
 
-def _cells(outlines: Hashes, levels: int, offset: int) -> Hashes:
-    rounded = (outlines.view(np.uint8).astype(np.uint16) + offset) // levels
-    cells: Hashes = (rounded.astype(np.uint8).view(np.uint64) + np.uint64(1)) * (outlines != 0)
-    return cells
-
-
-def _mixed(
-    prints: Prints, rows: Ints, columns: tuple[str, ...], start: Hashes | None = None
-) -> Hashes:
-    """One hash of some columns, and of any hashes to start from; 0 where any of them is 0."""
-    mixed = np.ones(len(rows), np.uint64) if start is None else start
-    known = mixed != 0
+def _mixed(prints: Prints, rows: Ints, columns: tuple[str, ...]) -> Hashes:
+    """One hash of some columns; 0 where any hash among them is 0."""
+    mixed, known = np.ones(len(rows), np.uint64), np.ones(len(rows), bool)
     for column in columns:
         values = prints[column][rows]
         mixed *= _MIXER

@@ -97,3 +97,17 @@ def test_a_paired_store_must_be_in_step(from_files):
     ):
         write_store(f"{name}_labels", spoilt)
         assert rules(verify(write_store(name, values), *source, paired=masks)) == expected
+
+
+def test_many_pictures_of_one_kind_are_told_apart():
+    alike = [PHOTOS[0] // 2 + photo(seed, 24, 32) // 8 for seed in range(200)]
+    source = write_list(Path("photos"), alike, suffix="jpg")
+    assert verify(write_store("db", raw(alike)[::-1]), *source).ok
+
+
+def test_frames_that_differ_only_in_detail_are_paired_in_order():
+    frames = [photo(0, 256, 256) // 2 for _ in range(12)]
+    for number, frame in enumerate(frames):
+        frame[8 * (number % 4) :, 8 * (number // 4) :][:8, :8] += 40
+    source = write_list(Path("photos"), frames, [0] * 12, suffix="jpg", quality=95)
+    assert verify(write_store("db", [datum(bgr(frame), 0) for frame in frames]), *source).ok
