@@ -22,7 +22,7 @@ from dbinspect.formats.blob import BlobFormat, read_mean_file
 from dbinspect.formats.rebatch import rebatched
 from dbinspect.formats.record import Record
 from dbinspect.numbering import Numbering
-from dbinspect.scan import Workers
+from dbinspect.scan import Workers, default_jobs
 from dbinspect.selection import Selection, batch_memberships
 from dbinspect.spans import Ints
 from dbinspect.stores import open_store
@@ -39,6 +39,8 @@ Result = TypeVar("Result")
 _SAMPLE_ENTRIES, _SAMPLE_BYTES = 24, 4 << 20
 # What one task of a scan takes on: enough to hide its overhead, little enough to share out evenly.
 _TASK_RECORDS, _TASK_BYTES, _TASK_IMAGES, _TASK_IMAGE_BYTES = 16_384, 16 << 20, 512, 1 << 20
+
+_HEAVY_BYTES, _FEW_JOBS = 20_000, 3
 
 
 class Database:
@@ -274,6 +276,18 @@ class Database:
         if any(images.holds_image(value) for value in values):
             return max(1, min(_TASK_IMAGES, _TASK_IMAGE_BYTES // size))
         return max(1, min(_TASK_RECORDS, _TASK_BYTES // size))
+
+    @property
+    def suits_threads(self) -> bool:
+        """Whether numpy or an image decoder does the work of reading, for few workers.
+
+        Threads then seldom wait for the interpreter's lock, and beat processes by starting at once.
+        """
+        batch = Batch(Chunk.of(np.arange(len(self.sample)), self.sample))
+        bulk = self.format.parse_bulk(batch).all() and not batch.annotations
+        heavy = all(len(value) > _HEAVY_BYTES for _, value in self.sample)
+        plain = bulk and not any(block.layout.encoded for block in batch.blocks)
+        return bool(plain or heavy) and (self.workers.jobs or default_jobs()) <= _FEW_JOBS
 
     def scan(
         self,

@@ -139,5 +139,7 @@ def stat(
     names = as_names(names)
     with opened(database) as db:
         survey = Survey()
-        measure(db.select(limit=1) if quick else db, *survey, numbered=False)
+        measure(
+            db.select(limit=1) if quick else db, *survey, fork=not db.suits_threads, numbered=False
+        )
         return survey.summary(db, names, channel_order, quick)

@@ -31,7 +31,7 @@ def run(args: Namespace) -> int:
         listing = JsonListing(names) if args.json else TextListing.of(db, names)
         if terminal.width and isinstance(listing, TextListing):
             print(terminal.paint(listing.heading(), "dim"), flush=True)
-        for page in db.scan(listing.page, "Listing"):
+        for page in db.scan(listing.page, "Listing", fork=not db.suits_threads):
             sys.stdout.buffer.write(page.text)
             records, unreadable = records + page.records, unreadable + page.unreadable
         if db.selection or unreadable or terminal.width:

@@ -22,7 +22,7 @@ from dbinspect.stores.lmdb_store import LmdbStore
 
 _CAFFE_MAP_SIZE = 1 << 40  # for a store that has none; `mdb_load` takes only what it fills
 _FLAGS = {REVERSE_KEYS: b"reversekey", INTEGER_KEYS: b"integerkey"}
-_CHUNK_BYTES = 2 << 20
+_CHUNK_BYTES = 5 << 20
 _STEP = 1 << 16  # elements looked up at once, so that numpy's copy of the indices stays in cache
 _BETWEEN = b"\n "  # a line ends, and the next starts with a space
 

@@ -48,8 +48,5 @@ class LevelDbWriter(StoreWriter):
     def _holds(self, key: bytes) -> bool:
         return self._db.get(key) is not None
 
-    def finish(self) -> None:
-        self.close()
-
     def close(self) -> None:
         self._db.close()

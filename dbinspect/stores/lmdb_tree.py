@@ -157,9 +157,7 @@ class LmdbTree:
                 self._check_total()
             else:
                 self._twigs += map(tuple, twigs.tolist())
-                self._starts += (
-                    self.leaves(twigs, copy=True).per_twig.cumsum() + self._starts[-1]
-                ).tolist()
+                self._starts += (self.leaves(twigs).per_twig.cumsum() + self._starts[-1]).tolist()
         return min(self._starts[-1], limit)
 
     def _check_total(self) -> None:
@@ -206,8 +204,8 @@ class LmdbTree:
 
     def load(self, stretch: Stretch) -> Chunk:
         """The entries of a stretch. Only the leaves and values that are wanted are entered."""
-        many = len(stretch.positions) >= 4 * _WORTH_A_READ and isinstance(stretch.positions, range)
-        leaves = self.leaves(stretch.twigs, copy=many)
+        # Leaves that have been counted are mapped in already.
+        leaves = self.leaves(stretch.twigs, copy=stretch.starts is None)
         used, wanted, positions = _wanted(stretch, leaves)
         pages = leaves.pages
         nodes, damage = pages.leaf_nodes(leaves.refs[used])
