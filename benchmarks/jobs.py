@@ -16,7 +16,7 @@ from tests.support import Datum, read_store
 
 LOOPS = Path(__file__).with_name("loops.py")
 BIG, TRAIN = 1_200_000, 60_000
-JPEG_DIFFERENCE = 1.0  # the mean difference in a pixel that two JPEG libraries may show
+JPEG_DIFFERENCE = 1.5  # in an average pixel; on these noisy files two libraries differ by 1.1
 
 BATCHES = """
 import sys, dbinspect
@@ -141,6 +141,8 @@ JOBS = [
     Job("stat, 1.2M", MEAN, 2, lambda i: against_mean(big(i), "stat", "--json"), stat_has_the_mean),
     Job("stat, 1.2M", LOOP, 15, lambda i: against_loop("stat", big(i), "stat", "--json"),
         same_statistics),
+    Job("stat, 1.2M", "a loop for one channel only", 0,
+        lambda i: against_loop("grey_stat", big(i), "stat", "--json"), same_statistics),
     Job("check, 1.2M", "our stat", 0.5,
         lambda i: (ours("check", big(i), "--json"), ours("stat", big(i))), no_errors),
     Job("mean, JPEG records", MEAN, 3.5, lambda i: against_mean(i.encoded(), "mean", "out"),

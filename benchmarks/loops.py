@@ -41,6 +41,24 @@ def arrays(path):
 
 
 def stat(path):
+    """Labels, shapes, and each channel's range, mean and deviation."""
+    import numpy as np
+
+    labels, shapes = Counter(), Counter()
+    low, high, total, squares, count = np.inf, -np.inf, 0.0, 0.0, 0
+    for _, array, label in arrays(path):
+        labels[label] += 1
+        shapes[array.shape] += 1
+        planes = array.reshape(len(array), -1)
+        low, high = np.minimum(low, planes.min(axis=1)), np.maximum(high, planes.max(axis=1))
+        numbers = planes.astype(np.float64)
+        total, squares = total + numbers.sum(axis=1), squares + np.vecdot(numbers, numbers)
+        count += planes.shape[1]
+    print_statistics(labels, zip(low, high, total / count, squares / count, strict=True))
+
+
+def grey_stat(path):
+    """The same with all channels pooled, which spares a few numpy calls a record."""
     import numpy as np
 
     labels, shapes = Counter(), Counter()
@@ -50,16 +68,18 @@ def stat(path):
         shapes[array.shape] += 1
         low, high = min(low, array.min()), max(high, array.max())
         numbers = array.ravel().astype(np.float64)
-        total, squares, count = (
-            total + numbers.sum(),
-            squares + numbers @ numbers,
-            count + array.size,
-        )
-    mean = total / count
-    channel = {"min": float(low), "max": float(high), "mean": mean}
-    channel["std"] = (squares / count - mean**2) ** 0.5
+        total, squares = total + numbers.sum(), squares + numbers @ numbers
+        count += array.size
+    print_statistics(labels, [(low, high, total / count, squares / count)])
+
+
+def print_statistics(labels, moments):
+    channels = [
+        {"min": float(low), "max": float(high), "mean": mean, "std": (square - mean**2) ** 0.5}
+        for low, high, mean, square in moments
+    ]
     rows = [{"label": label, "count": n} for label, n in sorted(labels.items())]
-    print(json.dumps({"labels": rows, "channels": [channel]}))
+    print(json.dumps({"labels": rows, "channels": channels}))
 
 
 def listing(path):
