@@ -44,6 +44,7 @@ class Nodes(NamedTuple):
     offsets: Ints
     fields: Array
     sound: Mask
+    keys: Spans | None = None  # a copy, where checking their order has made one
 
 
 class PageMap:
@@ -133,7 +134,7 @@ class PageMap:
         """What branch pages refer to, how many each does, and the damage among them."""
         counts, upper = self._bounds(refs[:, PAGE], BRANCH)
         live = np.flatnonzero(counts)
-        offsets, fields, sound = self._nodes(refs[live, PAGE], counts[live], upper[live], BRANCH)
+        offsets, fields, sound, _ = self._nodes(refs[live, PAGE], counts[live], upper[live], BRANCH)
         lasts = counts[live].cumsum() - 1
         firsts = lasts - counts[live] + 1
         children = np.empty((len(offsets), 3), np.int64)
@@ -157,7 +158,9 @@ class PageMap:
         nodes = self._nodes(refs[:, PAGE], counts, upper, LEAF)
         sound = nodes.sound
         sound &= nodes.offsets & 1 == 0
-        if self.ordered and sound.any() and not self._in_order(refs, nodes):
+        if self.ordered and sound.any():
+            if keys := self._keys_in_order(refs, nodes):
+                return nodes._replace(keys=keys), []
             sound &= self._placed(refs, counts, nodes)
         if sound.all():
             return nodes, []
@@ -168,14 +171,15 @@ class PageMap:
         ]
         return nodes, damage
 
-    def _in_order(self, refs: Ints, nodes: Nodes) -> bool:
+    def _keys_in_order(self, refs: Ints, nodes: Nodes) -> Spans | None:
         """The quick test: all keys rise, and the first and last lie within their bounds."""
         if not nodes.sound.all():
-            return False
-        keys = self.keys(nodes.offsets, nodes.fields)
+            return None
+        scattered = self.keys(nodes.offsets, nodes.fields)
+        keys = Spans.of_rows(scattered.matrix(), scattered.sizes)
         floor, ceiling = self._bound(refs[0, FLOOR]), self._bound(refs[-1, CEILING])
         inside = keys[0] >= (floor or b"") and (ceiling is None or keys[-1] < ceiling)
-        return inside and bool(keys.rising().all())
+        return keys if inside and keys.rising().all() else None
 
     def _placed(self, refs: Ints, counts: Ints, nodes: Nodes) -> Mask:
         """Which keys lie within their leaf's bounds and after the key before them."""

@@ -212,7 +212,7 @@ class LmdbTree:
         offsets, fields, sound = nodes.offsets[wanted], nodes.fields[wanted], nodes.sound[wanted]
         if not sound.all():
             positions, offsets, fields = positions[sound], offsets[sound], fields[sound]
-        keys = pages.keys(offsets, fields)
+        keys = nodes.keys.take(wanted) if nodes.keys else pages.keys(offsets, fields)
         values, whole = pages.values(offsets, fields)
         chunk = Chunk(positions, keys, values, (*damage, *pages.lost_values(keys, whole)))
         return chunk if whole.all() else chunk.take(whole)
