@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,6 +36,13 @@ CAFFE = Path(os.environ.get("CAFFE_PREFIX", Path.home() / ".cache/dbinspect/caff
 ORACLES = os.environ.get("DBINSPECT_ORACLES")
 
 
+HAS_PLYVEL = bool(find_spec("plyvel"))  # it has no wheel for the newest Pythons
+
+
+def _lacks_plyvel(output):
+    return not HAS_PLYVEL and "writing a LevelDB needs plyvel" in output
+
+
 def need(present, what):
     if not present or ORACLES == "none":
         pytest.skip(f"needs {what}")
@@ -43,6 +51,9 @@ def need(present, what):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
+    if report.failed and _lacks_plyvel(report.longreprtext + report.capstdout):
+        where = (str(item.path), item.location[1], "Skipped: needs plyvel")
+        report.outcome, report.longrepr = "skipped", where
     # The corpus is other people's data, which no script of ours can install.
     if report.skipped and ORACLES == "all" and "corpus" not in str(report.longrepr[-1]):
         report.outcome, report.longrepr = "failed", f"{report.longrepr[-1]} (CI allows no skips)"
@@ -79,6 +90,8 @@ def cli(capfdbinary):
             code = stop.code
         out, err = capfdbinary.readouterr()
         assert b"This is a bug" not in err, err.decode()
+        if _lacks_plyvel(err.decode()):
+            pytest.skip("needs plyvel")
         return Outcome(code, out, err.decode())
 
     return run
@@ -98,6 +111,8 @@ def program():
 
 @pytest.fixture(params=BACKENDS)
 def backend(request):
+    if request.param == "leveldb":
+        pytest.importorskip("plyvel")
     return request.param
 
 

@@ -6,13 +6,25 @@ from pathlib import Path
 
 import lmdb
 import numpy as np
-import plyvel
+import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 from PIL import Image
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "samples"
 BACKENDS = ("lmdb", "leveldb")
+
+
+class _SkipsOnUse:
+    """plyvel, which has no wheel for the newest Pythons."""
+
+    def __getattr__(self, name):
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(pytest.importorskip("plyvel"), name)
+
+
+plyvel = _SkipsOnUse()
 
 _DATUM = """
 name: "caffe.proto"

@@ -4,9 +4,8 @@ import random
 from pathlib import Path
 
 import lmdb
-import plyvel
 
-from tests.support import datum, noise
+from tests.support import datum, noise, plyvel
 
 PAGE = 4096
 

@@ -7,14 +7,13 @@ import struct
 import tempfile
 
 import google_crc32c
-import plyvel
 import pytest
 
 import dbinspect
 from dbinspect import limits
 from dbinspect.stores import leveldb_snapshot, open_store
 from tests.damage.harm import commit_leveldb, cut, flip, in_commits, overwrite, records
-from tests.support import fingerprint
+from tests.support import fingerprint, plyvel
 
 ENTRIES = records(600, side=16)
 

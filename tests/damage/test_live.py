@@ -5,23 +5,23 @@ import sys
 from contextlib import contextmanager
 
 import lmdb
-import plyvel
 import pytest
 
 import dbinspect
 from tests.damage.harm import commit_leveldb, commit_lmdb, cut, records
-from tests.support import fingerprint
+from tests.support import fingerprint, plyvel
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="locks are seen only on Linux")
 
 # Each commit gives all 300 keys the next value. It makes as many as a line of input asks for.
 WRITER = """
-import itertools, sys, lmdb, plyvel
+import itertools, sys, lmdb
 path, backend = sys.argv[1:]
 if backend == "lmdb":
     env = lmdb.open(path, map_size=1 << 32, sync=False, lib_version=0)
     begin = lambda: env.begin(write=True)
 else:
+    import plyvel
     begin = plyvel.DB(path, create_if_missing=True, write_buffer_size=1 << 19).write_batch
 numbers = itertools.count()
 for line in sys.stdin:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import lmdb
 import numpy as np
-import plyvel
 import pytest
 
 import dbinspect
@@ -31,6 +30,7 @@ from tests.support import (
     field,
     image_file,
     noise,
+    plyvel,
     ssd_value,
     write_store,
 )

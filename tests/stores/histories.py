@@ -16,13 +16,12 @@ from unittest.mock import patch
 
 import lmdb
 import lmdb.verify
-import plyvel
 
 import dbinspect
 from dbinspect.spans import Spans
 from dbinspect.stores import create_store, leveldb_snapshot, leveldb_table, open_store
 from tests.damage.harm import cut, overwrite, write
-from tests.support import fingerprint, read_store
+from tests.support import fingerprint, plyvel, read_store
 
 
 def some_keys(chance, count):
