@@ -5,11 +5,18 @@ import importlib
 import re
 import sys
 from types import ModuleType
+from typing import NoReturn
 
 import dbinspect
 from dbinspect.cli import COMMANDS
 
 _NEGATIVE = re.compile(r"-\d")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """One line, as other errors have; argparse would bury it under a screen of usage."""
+        self.exit(2, f"error: {message}\n  See: {self.prog} --help\n")
 
 
 def _module(name: str) -> ModuleType:
@@ -18,7 +25,7 @@ def _module(name: str) -> ModuleType:
 
 def top_parser() -> argparse.ArgumentParser:
     commands = "\n".join(f"  {name:<11} {job}" for name, job in COMMANDS.items())
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="dbinspect",
         usage="%(prog)s COMMAND ...",
         description=f"{dbinspect.__doc__}\n\ncommands:\n{commands}",
@@ -33,7 +40,7 @@ def top_parser() -> argparse.ArgumentParser:
 def command_parser(name: str) -> argparse.ArgumentParser:
     module = _module(name)
     description, heading, examples = (module.__doc__ or "").partition("\nexamples:")
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog=f"dbinspect {name}",
         description=description,
         epilog=heading.lstrip() + examples,
