@@ -63,7 +63,7 @@ class Database:
         self.format: Format = format_named(format) if format else detect(self.sample)
         self.format_detected = format is None
         self._numbering = Numbering(store, self.format.non_records(store))
-        self._within: Database | None = None  # what the selection chooses from
+        self.parent: Database | None = None  # what the selection chooses from
 
     @property
     def path(self) -> Path:
@@ -73,11 +73,6 @@ class Database:
     def damage(self) -> list[Damage]:
         """What reading has so far found to be out of reach."""
         return self.store.damage
-
-    @property
-    def parent(self) -> Database | None:
-        """What a selection chose from; None for a whole database."""
-        return self._within
 
     def __repr__(self) -> str:
         chosen = f" {self.selection}" if self.selection else ""
@@ -131,13 +126,13 @@ class Database:
             return self
         view = copy.copy(self)
         vars(view).pop("positions", None)
-        view.selection, view._within, view.workers = selection, self, self.workers
+        view.selection, view.parent, view.workers = selection, self, self.workers
         return view
 
     def take(self, rows: Positions) -> Database:
         """The records at rising positions that are known to exist; cheap for millions of them."""
         view = copy.copy(self)
-        view._within, view.workers, view.positions = self, self.workers, self._locate(rows)
+        view.parent, view.workers, view.positions = self, self.workers, self._locate(rows)
         return view
 
     def _stored_key(self, key: str | bytes) -> bytes:
@@ -150,9 +145,9 @@ class Database:
     @cached_property
     def positions(self) -> Positions:
         """The positions of these records in the whole database; a range may reach past its end."""
-        if self._within is None:
+        if self.parent is None:
             return EVERYTHING
-        return self._within._locate(self.selection.resolve(self._within))
+        return self.parent._locate(self.selection.resolve(self.parent))
 
     def _locate(self, within: Positions) -> Positions:
         """Positions among these records as positions in the whole database."""
@@ -232,7 +227,7 @@ class Database:
 
     def _by_key(self, key: bytes) -> Record:
         value = self.store.get(key) if self._numbering.is_record(key) else None
-        if value is None or (self._within is not None and self.position_of(key) is None):
+        if value is None or (self.parent is not None and self.position_of(key) is None):
             self._admit()
             raise KeyError(key)
         self._admit()  # what is lost may have held a newer value
@@ -381,7 +376,7 @@ def open(
     else:
         store = open_store(path, subdb)
     try:
-        if subdb is None and len(store.subdbs) > 1 and len(store.subdbs) == store.entries:
+        if subdb is None and store.holds_only_subdbs:
             names = ", ".join(map(show_key, store.subdbs))
             fix = f"Choose one with --subdb NAME, or list all: {command('stat', path)}"
             raise InputError(path, f"holds named databases: {names}", fix)

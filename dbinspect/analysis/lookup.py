@@ -5,9 +5,7 @@ import numpy as np
 from dbinspect.database import Database
 from dbinspect.formats.batch import Batch
 from dbinspect.selection import Selection
-from dbinspect.stores.base import Chunk
-
-UNCOUNTED = -1  # in place of a position
+from dbinspect.stores.base import UNNUMBERED, Chunk
 
 _LEAVES_WORTH_COUNTING = 50_000
 
@@ -22,4 +20,4 @@ def looked_up(db: Database) -> Batch | None:
     if not all(key in whole for key in keys):
         return None  # the selection itself has the message for that
     entries = [(key, whole[key].value) for key in sorted(set(keys))]
-    return db.format.batch(Chunk.of(np.full(len(entries), UNCOUNTED), entries), db.store)
+    return db.format.batch(Chunk.of(np.full(len(entries), UNNUMBERED), entries), db.store)

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dbinspect.analysis.lookup import UNCOUNTED
 from dbinspect.database import DatabaseLike, opened
 from dbinspect.explaining.annotated import Annotator, Widths
 from dbinspect.explaining.fields import message_parts
@@ -18,6 +17,7 @@ from dbinspect.formats.base import Format
 from dbinspect.formats.datum import DATUM, DatumFormat
 from dbinspect.formats.opaque import OpaqueFormat, kind_of
 from dbinspect.formats.record import Record
+from dbinspect.stores.base import UNNUMBERED
 from dbinspect.text import counted, key_text, quoted, show_key
 
 
@@ -67,7 +67,7 @@ class Explanation:
 
     def render(self, annotator: Annotator) -> str:
         """The annotated dump, and a blank line after it."""
-        index = None if self.index == UNCOUNTED else str(self.index)
+        index = None if self.index == UNNUMBERED else str(self.index)
         key = None if self.key is None else show_key(self.key)
         rows = annotator.table(self.fields)
         widths = Widths.of(rows)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbinspect.analysis.lookup import UNCOUNTED, looked_up
+from dbinspect.analysis.lookup import looked_up
 from dbinspect.analysis.offences import Offence
 from dbinspect.database import Database
 from dbinspect.explaining import stencils
@@ -20,6 +20,7 @@ from dbinspect.formats.batch import Batch
 from dbinspect.formats.record import Record
 from dbinspect.render.jsonout import dumps
 from dbinspect.spans import Ints
+from dbinspect.stores.base import UNNUMBERED
 
 _PAGE_RECORDS = 4096
 _TEXT_BYTES, _JSON_BYTES = 4 << 20, 1 << 20  # of values; a float's 5 bytes are 120 in JSON
@@ -63,7 +64,7 @@ def _stencilled(
 ) -> Iterator[tuple[Ints, Iterator[str]]]:
     """The sound rows that have enough others like them, and the text of each."""
     on_terminal = annotator and (annotator.terminal.colour or annotator.terminal.width)
-    if format.message is None or on_terminal or batch.indices[0] == UNCOUNTED:
+    if format.message is None or on_terminal or batch.indices[0] == UNNUMBERED:
         return
     rest, misses = np.delete(np.arange(len(batch)), list(batch.faulty)), 0
     while len(rest) >= _WORTH_A_STENCIL and misses < _MOST_MISSES:

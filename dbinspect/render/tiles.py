@@ -15,7 +15,7 @@ from PIL.Image import Image
 from dbinspect.analysis.colour import channel_order
 from dbinspect.analysis.coverage import Coverage
 from dbinspect.analysis.keys import FolderNames
-from dbinspect.analysis.lookup import UNCOUNTED, looked_up
+from dbinspect.analysis.lookup import looked_up
 from dbinspect.analysis.offences import Offence
 from dbinspect.database import Database
 from dbinspect.formats.batch import Batch
@@ -23,6 +23,7 @@ from dbinspect.formats.content import Annotations, Label, Shape
 from dbinspect.formats.record import Record
 from dbinspect.names import Names
 from dbinspect.render import pictures
+from dbinspect.stores.base import UNNUMBERED
 from dbinspect.text import key_text, printable, quoted, show_size
 
 MOST_TILES = 2000  # of a selection, since every picture is held in memory
@@ -91,7 +92,7 @@ class Tiles:
     def to_json(self) -> dict[str, Any]:
         records = [
             {
-                "index": None if tile.position == UNCOUNTED else tile.position,
+                "index": None if tile.position == UNNUMBERED else tile.position,
                 "key": key_text(tile.key),
                 "label": tile.label,
                 "shape": tile.shape,

@@ -78,6 +78,11 @@ class Store(ABC):
     def entries(self) -> int | None:
         """The number of entries, if it is known without counting."""
 
+    @property
+    def holds_only_subdbs(self) -> bool:
+        """Whether there is nothing to read until one of several named databases is chosen."""
+        return len(self.subdbs) > 1 and len(self.subdbs) == self.entries
+
     @abstractmethod
     def count(self, limit: int = sys.maxsize) -> int:
         """The number of entries that have a position, counted no further than `limit`."""

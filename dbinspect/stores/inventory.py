@@ -34,5 +34,5 @@ def _named(path: Path) -> Iterator[bytes]:
     with suppress(Error, OSError):
         if (location := find_store(path)) and location.backend == "lmdb":
             with open_store(path) as store:
-                if len(store.subdbs) > 1 and len(store.subdbs) == store.entries:
+                if store.holds_only_subdbs:
                     yield from store.subdbs
